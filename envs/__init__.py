@@ -1,0 +1,1 @@
+"""One adapter for each family of environments, found through the `skills.adapters` entry points."""

@@ -1,0 +1,42 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="hierarchical-skills",
+    version="0.1.0",
+    description="Reinforcement learning with skills: skill graphs, skill discovery and low-level controllers",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.11",
+    # Installed as skills.envs, because most RL projects have a top-level envs/ of their own.
+    packages=[*find_packages(include=["skills", "skills.*"]), "skills.envs"],
+    package_dir={"skills": "skills", "skills.envs": "envs"},
+    package_data={"skills": ["py.typed", "*/*.toml"]},
+    install_requires=[
+        "cloudpickle>=3",
+        "gymnasium>=1.1,<2",
+        "minigrid>=3,<4",
+        "networkx>=3.2",
+        "numpy>=2",
+        "pillow>=10.1",
+        "pyyaml>=6",
+        "tensorboardX>=2.6",
+        "torch>=2.6",
+        "tqdm>=4.60",
+    ],
+    extras_require={
+        "atari": ["ale-py>=0.11"],
+        "mujoco": ["gymnasium[mujoco]", "gymnasium-robotics>=1.4"],
+        "dev": ["mypy", "pytest", "ruff", "types-PyYAML", "types-tqdm"],
+    },
+    entry_points={
+        "console_scripts": ["skills = skills.cli:main"],
+        "skills.adapters": [
+            "classic = skills.envs.classic:ClassicControl",
+            "minigrid = skills.envs.minigrid:MiniGrid",
+            "toytext = skills.envs.toytext:ToyText",
+        ],
+    },
+)

@@ -1,0 +1,1 @@
+"""Maths, networks, replay, space codecs and protocols. No I/O."""

@@ -1,0 +1,33 @@
+"""What every run hands back."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import gymnasium as gym
+
+
+class Policy(ABC):
+    """Plays an environment from reset.
+
+    env = policy.wrap(gymnasium.make(...))
+    obs, info = env.reset()
+    policy.reset()
+    obs, reward, terminated, truncated, info = env.step(policy.act(obs, info))
+    """
+
+    def wrap(self, env: gym.Env) -> gym.Env:
+        """`env`, with whatever this policy needs added to its observations or info. Nothing else changes."""
+        return env
+
+    def reset(self) -> None:  # noqa: B027 (a policy with no memory has nothing to forget)
+        """Call at the start of each episode."""
+
+    @abstractmethod
+    def act(self, obs: Any, info: dict[str, Any]) -> Any:
+        """The next action, a member of the environment's action space."""
+
+    def _caption(self) -> str:
+        """What the policy is doing now, to be drawn on a GIF."""
+        return ""

@@ -1,0 +1,144 @@
+"""Settings are fields of frozen dataclasses. Flags, config files and Python keywords all pass through `build`."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+import numbers
+import os
+import types
+import typing
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from skills.core.errors import InputError, nearest
+
+T = TypeVar("T")
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+def setting(
+    default: Any, help: str, *, low: float | None = None, high: float | None = None, above: float | None = None
+) -> Any:
+    """A dataclass field with its help text and range. `low` and `high` are inclusive, `above` is not."""
+    metadata = {"help": help, "low": low, "high": high, "above": above}
+    if isinstance(default, dict):
+        return dataclasses.field(default_factory=default.copy, metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+class Setting(NamedTuple):
+    name: str  # Dotted where dataclasses nest: "worker.gamma".
+    type: Any
+    default: Any
+    metadata: Mapping[str, Any]
+
+
+def walk(config: Any, prefix: str = "") -> Iterator[Setting]:
+    """Every setting of a dataclass instance, with its value there as the default."""
+    hints = typing.get_type_hints(type(config))
+    for field in dataclasses.fields(config):
+        value = getattr(config, field.name)
+        if dataclasses.is_dataclass(value):
+            yield from walk(value, f"{prefix}{field.name}.")
+        else:
+            yield Setting(prefix + field.name, hints[field.name], value, field.metadata)
+
+
+def flatten(values: Mapping[str, Any], known: Mapping[str, Setting], prefix: str = "") -> dict[str, Any]:
+    """Nested or dotted keys, with dashes or underscores, as known dotted names. Any other key is refused."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        name = prefix + str(key).replace("-", "_").lower()
+        if name in known:
+            found = {name: value}
+        elif isinstance(value, Mapping) and any(other.startswith(name + ".") for other in known):
+            found = flatten(value, known, name + ".")
+        else:
+            inside = [other for other in known if other.endswith("." + name)]
+            hint = f" Did you mean '{inside[0]}'?" if inside else nearest(name, known)
+            raise InputError(f"There is no setting '{name}'.{hint or ' The command lists its settings under --help.'}")
+        if twice := flat.keys() & found.keys():
+            raise InputError(f"The setting '{twice.pop()}' is given twice. Keep one.")
+        flat |= found
+    return flat
+
+
+def build(defaults: T, flat: Mapping[str, Any], prefix: str = "") -> T:
+    """A copy of the dataclass instance `defaults`, with those of the dotted values that are its own, checked."""
+    config: Any = defaults
+    hints = typing.get_type_hints(type(config))
+    changes = {}
+    for field in dataclasses.fields(config):
+        name, value = prefix + field.name, getattr(config, field.name)
+        if dataclasses.is_dataclass(value):
+            changes[field.name] = build(value, flat, name + ".")
+        elif name in flat:
+            changes[field.name] = parse(Setting(name, hints[field.name], value, field.metadata), flat[name])
+    return dataclasses.replace(config, **changes)
+
+
+def parse(target: Setting, value: Any) -> Any:
+    """`value`, which may be text, as a plain value of the setting's type and within its range."""
+    try:
+        result = _convert(target.type, value)
+    except (ValueError, TypeError, KeyError, OverflowError):
+        raise InputError(f"The setting '{target.name}' must be {_expected(target.type)}, not {value!r}.") from None
+    low, high, above = (target.metadata.get(bound) for bound in ("low", "high", "above"))
+    for number in result if isinstance(result, tuple) else () if result is None else (result,):
+        if low is not None and number < low:
+            raise InputError(f"The setting '{target.name}' must be at least {low}, not {number}.")
+        if above is not None and number <= above:
+            raise InputError(f"The setting '{target.name}' must be above {above}, not {number}.")
+        if high is not None and number > high:
+            raise InputError(f"The setting '{target.name}' must be at most {high}, not {number}.")
+    return result
+
+
+def _convert(kind: Any, value: Any) -> Any:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    word = value.strip().lower() if isinstance(value, str) else None
+    if origin in (types.UnionType, typing.Union):
+        return None if value is None or word in ("none", "null") else _convert(arguments[0], value)
+    if origin is Literal:
+        return {choice.lower(): choice for choice in arguments}[word]
+    if origin is tuple:
+        items = value if word is None else word.strip("[]()").replace(",", " ").split()
+        return tuple(_convert(arguments[0], item) for item in ([items] if isinstance(items, numbers.Real) else items))
+    if origin is dict:
+        # The round trip proves that the run's config file can hold it.
+        result = json.loads(value if word is not None else json.dumps(value, default=_from_numpy))
+        if not isinstance(result, dict):
+            raise TypeError
+        return result
+    if kind is bool:
+        return _BOOLEANS[str(value).strip().lower()]
+    if kind is str:
+        return str(os.fspath(value))
+    if isinstance(value, bool) or not math.isfinite(number := float(value)):
+        raise ValueError
+    if kind is float:
+        return number
+    if not number.is_integer():
+        raise ValueError
+    return int(value) if isinstance(value, numbers.Integral) or (word or "").isdigit() else int(number)
+
+
+def _from_numpy(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError
+    return value.tolist()
+
+
+def _expected(kind: Any) -> str:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (types.UnionType, typing.Union):
+        return _expected(arguments[0])
+    if origin is Literal:
+        return "one of " + ", ".join(arguments)
+    if origin is tuple:
+        return "a list of numbers, such as 64,64"
+    if origin is dict:
+        return 'a JSON object, such as {"size": 8}'
+    return {bool: "true or false", int: "a whole number", float: "a finite number", str: "text"}[kind]

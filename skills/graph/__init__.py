@@ -1,0 +1,1 @@
+"""The skill graph: nodes and edges, search, managers, workers, planner and executor."""

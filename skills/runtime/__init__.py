@@ -1,0 +1,1 @@
+"""Everything that touches the outside: environments, processes, run folders and the training loop."""
