@@ -1,4 +1,4 @@
-"""The two failures that reach a user as one message, and help with wording them."""
+"""The failures that reach a user as one message, and help with wording them."""
 
 from __future__ import annotations
 
@@ -12,6 +12,10 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """A run failed while it was going. Its last checkpoint is whole. Exit status 1."""
+
+
+class EnvError(RunError):
+    """The user's environment or abstraction failed. What was learned until then is sound, and is saved."""
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from skills.core.errors import InputError
+from skills.core.errors import EnvError, InputError
 
 # Gymnasium environments write "no bound" as infinity or as the largest float32.
 _HUGE = 1e30
@@ -84,21 +84,8 @@ class ObservationCodec:
                     out[slot + int(index)] = 1.0
                     slot += count
         except (KeyError, IndexError, TypeError, ValueError):
-            raise InputError(
+            raise EnvError(
                 f"The environment gave the observation {obs!r:.200}, which is outside its observation_space. "
                 "Correct the space or the observation."
             ) from None
         return out
-
-
-def non_finite(value: Any, name: str) -> str | None:
-    """Names the first field of `value` that holds NaN or infinity, such as "observation['speed']"."""
-    if isinstance(value, np.ndarray):
-        return name if value.dtype.kind == "f" and not np.isfinite(value).all() else None
-    if isinstance(value, float | np.floating):
-        return None if math.isfinite(value) else name
-    if isinstance(value, dict | tuple | list):
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            if (found := non_finite(part, "")) is not None:
-                return f"{name}[{key!r}]{found}"
-    return None

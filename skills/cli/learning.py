@@ -1,0 +1,48 @@
+"""What the learning commands share: their flags, and the lines that they end with."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from skills.cli.parsing import Parser
+from skills.runtime.config import RunConfig
+from skills.runtime.spec import method_of
+
+if TYPE_CHECKING:
+    from skills.runtime.folder import RunFolder
+
+
+def learn(command: str, algorithm: str, words: Sequence[str]) -> None:
+    parser = Parser(command, f"{algorithm} ENV [settings]".strip())
+    parser.add_argument("env", metavar="ENV", help="a Gymnasium id, or module:factory")
+    parser.add_argument("--out", metavar="DIR", help="the run folder (default: a new one under runs/)")
+    parser.add_argument("--config", metavar="FILE", help="settings in TOML, YAML or JSON; flags win over it")
+    parser.add_settings("the run", RunConfig())
+    parser.add_settings("the method", method_of(command).default_config(algorithm))
+    given = parser.read(words)
+    out, config = given.pop("out"), given.pop("config")
+
+    from skills.runtime import api
+
+    print_outcome(api.start(command, algorithm, given, out, config)[1])
+
+
+def print_outcome(folder: RunFolder) -> None:
+    summary = folder.read_summary()
+    for note in summary.get("notes", []):
+        print(note)
+    print_score(summary["score"] | summary)
+    if (gif := folder.path / "best.gif").exists():
+        print(f"GIF: {gif}")
+    print(f"Run: {folder.path} ({summary['seconds']:.0f} s, {summary['eval_steps']:,} more steps on tests and checks)")
+
+
+def print_score(score: Mapping[str, Any]) -> None:
+    episodes = len(score["returns"])
+    extras = f", {score['truncated']} cut by the time limit" if score["truncated"] else ""
+    extras += f", {score['success_rate']:.0%} succeeded" if "success_rate" in score else ""
+    print(f"Score from reset: {score['mean']:.4g} (std {score['std']:.3g}, {episodes} episodes{extras})")
+    layout = "" if score["layout_seed"] is None else f", layout {score['layout_seed']}"
+    privileged = score.get("privileged") or "none"
+    print(f"  after {score['steps']:,} steps; sticky {score['sticky']:g}{layout}; privileged input: {privileged}")

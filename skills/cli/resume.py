@@ -1,0 +1,20 @@
+"""skills resume RUN"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from skills.cli.learning import print_outcome
+from skills.cli.parsing import Parser
+
+
+def main(words: Sequence[str]) -> None:
+    parser = Parser("resume", "RUN [--steps N] [--minutes M]")
+    parser.add_argument("run", metavar="RUN", help="the run folder")
+    parser.add_argument("--steps", metavar="N", help="a new total, which counts the steps already spent")
+    parser.add_argument("--minutes", metavar="M", help="stop after this much more wall time")
+    given = parser.read(words)
+
+    from skills.runtime import api
+
+    print_outcome(api.carry_on(**given, functions={})[1])

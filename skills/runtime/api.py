@@ -1,0 +1,108 @@
+"""The functions that `skills` exports. Each command is a thin call to one of them."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from skills.core import settings as _settings
+from skills.core.errors import InputError
+from skills.core.policy import Policy
+from skills.runtime import trainer
+from skills.runtime.evaluation import Examiner, cannot_render, episode_seeds
+from skills.runtime.folder import RunFolder
+from skills.runtime.spec import Spec, make_spec
+
+PathLike = str | os.PathLike[str]
+Named = str | Callable[..., Any]  # A function, or its name as module:function.
+
+
+def explore(env: Named, *, out: PathLike | None = None, config: PathLike | None = None, **settings: Any) -> Policy:
+    """Grows a skill graph on `env`, a Gymnasium id or a function that makes one, and returns its best policy.
+
+    `out` is the run folder, and `config` a file of settings. Every flag of `skills explore` is a keyword here.
+    """
+    return _best_policy(*start("explore", "", settings | {"env": env}, out, config))
+
+
+def resume(
+    run: PathLike, *, steps: int | str | None = None, minutes: float | str | None = None, **functions: Named
+) -> Policy:
+    """Carries a run on, to a new total of `steps` or for `minutes` more, and returns its best policy.
+
+    `functions` are as for `load`.
+    """
+    return _best_policy(*carry_on(run, steps, minutes, functions))
+
+
+def load(run: PathLike, **functions: Named) -> Policy:
+    """The best policy so far of a finished, interrupted or running run.
+
+    This imports the functions that the run's config names. Those that cannot be imported, such as a lambda, are
+    passed again as `functions`: `env=...` or `abstraction=...`.
+    """
+    folder = RunFolder(run)
+    return _best_policy(_reopen(folder, functions), folder)
+
+
+def evaluate(
+    run: PathLike, *, episodes: int | str = 20, seed: int | str = 0, gif: PathLike | None = None, **functions: Named
+) -> dict[str, Any]:
+    """Scores a run's best policy from reset: `mean`, `std`, `returns`, `lengths`, and the conditions beside them.
+
+    `gif` records the first episode. `functions` are as for `load`.
+    """
+    count = _settings.parse(_settings.Setting("episodes", int, 20, {"low": 1, "high": 10**7}), episodes)
+    first = _settings.parse(_settings.Setting("seed", int, 0, {"low": 0}), seed)
+    folder = RunFolder(run)
+    spec, state, summary = _reopen(folder, functions), folder.read_policy(), folder.read_summary()
+    path = None if gif is None else _gif_path(Path(gif), spec)
+    with contextlib.closing(Examiner(spec, render=path is not None)) as examiner:
+        score = examiner.test(state, episode_seeds(first, 0, count), gif=path)
+    return score | {name: summary.get(name) for name in ("steps", "sticky", "layout_seed", "privileged")}
+
+
+def start(
+    command: str, algorithm: str, given: Mapping[str, Any], out: PathLike | None, config: PathLike | None
+) -> tuple[Spec, RunFolder]:
+    spec = make_spec(command, algorithm, given, config)
+    folder = RunFolder.vacant(out, spec)
+    trainer.train(spec, folder, resuming=False)
+    return spec, folder
+
+
+def carry_on(
+    run: PathLike, steps: int | str | None, minutes: float | str | None, functions: Mapping[str, Named]
+) -> tuple[Spec, RunFolder]:
+    folder = RunFolder(run)
+    spec = _reopen(folder, functions, steps=steps, minutes=minutes)
+    if minutes is None:  # The time limit of the last stretch does not bind this one.
+        spec = dataclasses.replace(spec, run=dataclasses.replace(spec.run, minutes=None))
+    trainer.train(spec, folder, resuming=True)
+    return spec, folder
+
+
+def _reopen(folder: RunFolder, functions: Mapping[str, Named], **changes: Any) -> Spec:
+    if unknown := sorted(functions.keys() - {"env", "abstraction", "adapter"}):
+        raise InputError(f"A run's '{unknown[0]}' cannot be changed. Only env, abstraction and adapter can be passed.")
+    return folder.read_spec({**functions, **changes})
+
+
+def _best_policy(spec: Spec, folder: RunFolder) -> Policy:
+    return spec.method.make_policy(spec, folder.read_policy())
+
+
+def _gif_path(path: Path, spec: Spec) -> Path:
+    if path.suffix.lower() != ".gif" or path.is_dir():
+        raise InputError(f"--gif must name a file that ends in .gif, not {path}.")
+    if obstacle := cannot_render(spec):
+        raise InputError(f"Cannot record {spec.run.env}: {obstacle}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write to {path.parent}: {error.strerror}. Choose another --gif.") from None
+    return path

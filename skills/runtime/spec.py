@@ -1,0 +1,107 @@
+"""What a run is: its command, its settings, and the method that learns and plays it."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, cast
+
+from skills.core import settings
+from skills.core.errors import InputError
+from skills.runtime import imports
+from skills.runtime.config import RunConfig, read_settings
+
+if TYPE_CHECKING:
+    from skills.core.policy import Policy
+
+# The module that is each learning command's Method.
+_METHODS = {"explore": "skills.runtime.exploring"}
+
+
+class Learner(Protocol):
+    """One method's side of the training loop. It owns its environments, and opens no file."""
+
+    @property
+    def steps(self) -> int:
+        """Simulator steps that fed learning or planning."""
+
+    @property
+    def eval_steps(self) -> int:
+        """Simulator steps that did not, such as start-up checks."""
+
+    def advance(self, total: int) -> dict[str, float]:
+        """Learns for a fraction of a second, takes at least one step, never passes `total`, and returns metrics."""
+
+    def policy_state(self) -> dict[str, Any]:
+        """The current policy as plain data, which later learning does not change."""
+
+    def summary(self) -> dict[str, Any]:
+        """Entries for summary.json. Its "notes", a list of sentences, are also printed when the run ends."""
+
+    def state_dict(self) -> dict[str, Any]: ...
+
+    def close(self) -> None: ...
+
+
+class Method(Protocol):
+    """A module with these functions."""
+
+    def default_config(self, algorithm: str) -> Any:
+        """A frozen dataclass of the method's settings. Raises InputError for an unknown algorithm."""
+
+    def preset(self, algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Dotted settings that suit those `given`, which include "env". The user's own win over them."""
+
+    def make_learner(self, spec: Spec, state: dict[str, Any] | None) -> Learner:
+        """A new learner, or one that carries on from a `state_dict`. Raises InputError if the parts do not fit."""
+
+    def make_policy(self, spec: Spec, state: dict[str, Any]) -> Policy:
+        """The policy of a `policy_state`."""
+
+
+def method_of(command: str) -> Method:
+    if command not in _METHODS:
+        raise InputError(f"This version has no command '{command}'. Upgrade hierarchical-skills.")
+    return cast(Method, importlib.import_module(_METHODS[command]))
+
+
+@dataclass(frozen=True)
+class Spec:
+    command: str
+    algorithm: str
+    run: RunConfig
+    config: Any  # The method's own settings.
+    objects: dict[str, Callable[..., Any]] = field(default_factory=dict)  # Settings given as functions, from Python.
+    untrusted: Path | None = None  # The run folder that this was read from. No code is imported from there.
+
+    @property
+    def method(self) -> Method:
+        return method_of(self.command)
+
+    def function(self, setting: str) -> Callable[..., Any]:
+        """The user's function that one of the method's settings names."""
+        return self.objects.get(setting) or imports.resolve(getattr(self.config, setting), setting, self.untrusted)
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self.run) | dataclasses.asdict(self.config)
+
+
+def make_spec(
+    command: str, algorithm: str, given: Mapping[str, Any], file: str | os.PathLike[str] | None = None
+) -> Spec:
+    """Checks and merges settings. Those `given` win over the file's, and the file's over the preset's."""
+    method = method_of(command)
+    defaults = method.default_config(algorithm)
+    known = {one.name: one for config in (RunConfig(), defaults) for one in settings.walk(config)}
+    flat = settings.flatten(read_settings(Path(file)) if file else {}, known) | settings.flatten(given, known)
+    if hasattr(flat.get("env"), "step") and not callable(flat["env"]):
+        raise InputError("A run makes several environments. Pass an id, or a function that makes one.")
+    objects = {name: value for name, value in flat.items() if callable(value)}
+    flat |= {name: imports.name_of(function) for name, function in objects.items()}
+    flat = {name: settings.parse(known[name], value) for name, value in flat.items()}
+    flat = method.preset(algorithm, flat) | flat
+    return Spec(command, algorithm, settings.build(RunConfig(), flat), settings.build(defaults, flat), objects)
