@@ -211,7 +211,7 @@ class _Loop:
 
 @contextlib.contextmanager
 def _stop_requests() -> Iterator[threading.Event]:
-    """The first Ctrl-C or SIGTERM sets the event, so that the loop stops at a clean point. A second one does not wait."""
+    """The first Ctrl-C or SIGTERM sets the event, so that the loop stops at a clean point. A second stops now."""
     stop = threading.Event()
 
     def handle(*_: object) -> None:
