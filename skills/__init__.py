@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from skills.core.errors import InputError, RunError
+    from skills.core.normalizers import normalize
     from skills.core.policy import Policy
-    from skills.runtime.api import evaluate, explore, load, resume
+    from skills.runtime.api import evaluate, explore, load, resume, train
 
-__all__ = ["InputError", "Policy", "RunError", "evaluate", "explore", "load", "resume"]
+__all__ = ["InputError", "Policy", "RunError", "evaluate", "explore", "load", "normalize", "resume", "train"]
 
 # Imported on first use, so that `skills --help` waits for no heavy library. The rest live in skills.runtime.api.
-_HOMES = {"InputError": "core.errors", "RunError": "core.errors", "Policy": "core.policy"}
+_HOMES = {"InputError": "core.errors", "RunError": "core.errors", "Policy": "core.policy", "normalize": "core.normalizers"}
 
 
 def __getattr__(name: str) -> Any:

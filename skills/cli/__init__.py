@@ -12,6 +12,7 @@ from skills.core.errors import InputError, RunError, nearest
 # Each is a module of this package with a main(words). Only the one that runs is imported.
 COMMANDS = {
     "explore": "grow a skill graph and train its workers",
+    "train": "train a flat controller",
     "resume": "carry a run on",
     "eval": "score a run from reset",
     "check": "say what works on an environment, and what to supply",

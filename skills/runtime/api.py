@@ -29,6 +29,16 @@ def explore(env: Named, *, out: PathLike | None = None, config: PathLike | None 
     return _best_policy(*start("explore", "", settings | {"env": env}, out, config))
 
 
+def train(
+    algorithm: str, env: Named, *, out: PathLike | None = None, config: PathLike | None = None, **settings: Any
+) -> Policy:
+    """Trains a flat controller (ppo, a2c, trpo, sac, td3, ddpg or dqn) and returns its best policy.
+
+    The other arguments are as for `explore`. Every flag of `skills train ALGO` is a keyword here.
+    """
+    return _best_policy(*start("train", algorithm, settings | {"env": env}, out, config))
+
+
 def resume(
     run: PathLike, *, steps: int | str | None = None, minutes: float | str | None = None, **functions: Named
 ) -> Policy:

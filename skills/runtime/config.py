@@ -19,7 +19,7 @@ _LARGEST_FILE = 1_000_000
 @dataclass(frozen=True)
 class RunConfig:
     env: str = setting("", "a Gymnasium id, or module:factory")
-    env_kwargs: dict[str, Any] = setting({}, "keyword arguments for the environment, as a JSON object")  # noqa: RUF009
+    env_kwargs: dict[str, Any] = setting({}, "keyword arguments for the environment, as a JSON object")
     sticky: float = setting(0.0, "chance that the previous action runs again", low=0, high=0.99)
     layout_seed: int | None = setting(None, "reset every episode with this seed, for one fixed layout", low=0)
     seed: int = setting(0, "seeds everything in the run", low=0, high=2**32 - 1)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from skills.core.policy import Policy
 
 # The module that is each learning command's Method.
-_METHODS = {"explore": "skills.runtime.exploring"}
+_METHODS = {"explore": "skills.runtime.exploring", "train": "skills.runtime.training"}
 
 
 class Learner(Protocol):

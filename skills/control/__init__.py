@@ -1,0 +1,1 @@
+"""Flat controllers, one algorithm a file, and the parts that they share."""

@@ -1,0 +1,69 @@
+"""What every flat controller is, and the settings that all of them have."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skills.core.actions import ActionCodec
+from skills.core.networks import CPU, Activation
+from skills.core.optimizer import Rule
+from skills.core.settings import setting
+from skills.core.transitions import Transition
+
+# A tensor stands for its mean, which is taken only if it is logged.
+Metrics = dict[str, Tensor | float]
+
+
+@dataclass(frozen=True)
+class AgentConfig:
+    envs: int = setting(1, "copies of the environment; at least --workers", low=1, high=4096)
+    gamma: float = setting(0.99, "discount for each simulator step", low=0, high=1)
+    hidden: tuple[int, ...] = setting((256, 256), "widths of the hidden layers", low=1, high=8192)
+    activation: Activation = setting("relu", "of the hidden layers")
+    optimizer: Rule = setting("adam", "for every network")
+    final_lr_scale: float = setting(0.1, "learning rates fall linearly to this share of their start", above=0, high=1)
+    max_grad_norm: float | None = setting(None, "cut each gradient to this length", above=0)
+    normalize_observations: bool = setting(True, "standardise Box features by their running mean and variance")
+    normalize_returns: bool = setting(False, "scale rewards so that discounted returns are about 1 in size")
+
+    def lr_scale(self, progress: float) -> float:
+        return 1 + (self.final_lr_scale - 1) * progress
+
+
+def inherited(config: Any, name: str, default: Any) -> Any:
+    """A setting of the dataclass `config`, with another default."""
+    return dataclasses.field(default=default, metadata=config.__dataclass_fields__[name].metadata)
+
+
+class Task(NamedTuple):
+    """What an agent is told of its environments."""
+
+    shape: tuple[int, ...]  # Of an encoded observation: [D] floats, or [C, H, W] bytes.
+    continuous: np.ndarray  # [D]: which features may be standardised.
+    actions: ActionCodec
+    envs: int
+    device: torch.device = CPU
+
+
+class Agent(Protocol):
+    """Built from a Task, a config and a numpy generator. It steps no environment and opens no file."""
+
+    def act(self, obs: np.ndarray, progress: float) -> np.ndarray:
+        """Exploring actions [N, A], as ActionCodec has them. `progress` runs from 0 to 1, and drives schedules."""
+
+    def observe(self, transition: Transition, progress: float) -> Metrics:
+        """Takes in what followed the last `act`, and learns if it is time to."""
+
+    def policy_state(self) -> dict[str, Any]:
+        """Its part of a ControllerPolicy's state."""
+
+    def state_dict(self) -> dict[str, Any]: ...
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Episodes that were under way count as cut by a time limit."""

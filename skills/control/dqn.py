@@ -1,0 +1,117 @@
+"""Deep Q-learning (Mnih et al., 2015): double, dueling, n-step and prioritized, on vectors or pixels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skills.control.agent import Metrics, Task, inherited
+from skills.control.off_policy import Experience, OffPolicyConfig, make_network
+from skills.core.losses import dueling, huber_loss, q_learning_target
+from skills.core.networks import MLP, ConvNet, parameters, polyak
+from skills.core.optimizer import Optimizer
+from skills.core.pixels import SMALLEST_SIDE, Frames
+from skills.core.settings import setting
+from skills.core.state import Stateful
+from skills.core.transitions import Batch, Transition
+
+
+@dataclass(frozen=True)
+class DQNConfig(OffPolicyConfig):
+    hidden: tuple[int, ...] = inherited(OffPolicyConfig, "hidden", (128, 128))
+    max_grad_norm: float | None = inherited(OffPolicyConfig, "max_grad_norm", 10.0)
+    replay_size: int = inherited(OffPolicyConfig, "replay_size", 100_000)
+    batch_size: int = inherited(OffPolicyConfig, "batch_size", 128)
+    update_ratio: float = inherited(OffPolicyConfig, "update_ratio", 0.25)
+    n_step: int = inherited(OffPolicyConfig, "n_step", 3)
+    lr: float = setting(1e-3, "the learning rate", above=0)
+    target_period: int = setting(100, "gradient steps between copies to the target network", low=1)
+    double: bool = setting(True, "the online network picks the action that the target network scores")
+    dueling: bool = setting(True, "learn a state's value apart from its actions' advantages")
+    final_epsilon: float = setting(0.05, "chance of a random action, once it has fallen from 1", low=0, high=1)
+    epsilon_share: float = setting(0.2, "share of the run over which that chance falls", above=0, high=1)
+    priority_alpha: float = setting(0.0, "how strongly replay favours large errors; 0.6 is usual", low=0, high=1)
+    priority_beta: float = setting(0.4, "starting power of the importance weights, which rises to 1", low=0, high=1)
+    frames: int = setting(4, "images: how many of the latest the network sees", low=1, high=64)
+    image_size: int = setting(84, "images: longer sides are shrunk to this", low=SMALLEST_SIDE)
+    grey: bool = setting(True, "images: turn RGB to grey")
+
+
+class DQN(Stateful):
+    saved = ("experience", "frames", "online", "target", "optimizer")
+
+    def __init__(self, task: Task, config: DQNConfig, rng: np.random.Generator):
+        self.task, self.config, self.rng = task, config, rng
+        self.experience = Experience(task, config, rng, config.priority_alpha)
+        (self.choices,) = task.actions.counts
+        outputs = self.choices + config.dueling
+        self.online: MLP | ConvNet
+        self.frames: Frames | None = None  # With images, the replay's observations are frame numbers.
+        if len(task.shape) == 1:
+            self.online = make_network(task, config, rng, outputs)
+        else:
+            self.frames, (channels, *sides) = Frames(task.envs, config.frames), task.shape
+            self.online = ConvNet([config.frames * channels, *sides], [*config.hidden, outputs], rng, task.device)
+        self.target = self.online.frozen_copy()
+        self.optimizer = Optimizer(parameters(self.online), config.lr, config.optimizer, config.max_grad_norm)
+
+    def epsilon(self, progress: float) -> float:
+        return 1 + (self.config.final_epsilon - 1) * min(1.0, progress / self.config.epsilon_share)
+
+    def act(self, obs: np.ndarray, progress: float) -> np.ndarray:
+        inputs = self.frames[self.frames.current(obs)] if self.frames else self.experience.observations(obs)
+        action = self.online.predict(inputs)[:, : self.choices].argmax(1, keepdims=True)
+        epsilon = 1.0 if self.experience.warming_up else self.epsilon(progress)
+        for env, luck in enumerate(self.rng.random(len(obs)).tolist()):
+            if luck < epsilon:
+                action[env] = self.rng.integers(self.choices)
+        return action
+
+    def observe(self, transition: Transition, progress: float) -> Metrics:
+        config, replay = self.config, self.experience.replay
+        self.experience.add(self._store_frames(self.frames, transition) if self.frames else transition)
+        metrics: Metrics = {"replay/epsilon": self.epsilon(progress)}
+        if config.priority_alpha:
+            metrics["replay/beta"] = config.priority_beta + (1 - config.priority_beta) * progress
+        for number in self.experience.due():
+            slots, weights = replay.sample(config.batch_size, self.rng, float(metrics.get("replay/beta", 1.0)))
+            rows = replay[slots]
+            if self.frames:
+                rows |= {name: self.frames[rows[name]] for name in ("obs", "next_obs")}
+            weight = torch.as_tensor(weights, device=self.task.device) if config.priority_alpha else None
+            loss, q, target = self.update(self.experience.batch(rows), weight, config.lr_scale(progress))
+            if config.priority_alpha:  # Divergence is reported, with its cure, at the next action.
+                replay.prioritize(slots, (q - target).nan_to_num().numpy(force=True))
+            if number % config.target_period == 0:
+                polyak([self.target], [self.online], 1.0)
+            metrics |= {"critic/loss": loss, "critic/q": q}
+        return metrics
+
+    def policy_state(self) -> dict[str, Any]:
+        return {"network": self.online.export(), "squash": False} | self.experience.normalizers()
+
+    def update(self, batch: Batch, weight: Tensor | None, lr_scale: float = 1.0) -> tuple[Tensor, Tensor, Tensor]:
+        """One gradient step, with importance weights [B]. Returns the loss, and the values [B] and their targets."""
+        with torch.no_grad():
+            next_q_target = self._q(self.target, batch.next_obs)
+            next_q = self._q(self.online, batch.next_obs) if self.config.double else next_q_target
+            target = q_learning_target(batch.reward, batch.discount, next_q, next_q_target)
+        q = self._q(self.online, batch.obs).gather(1, batch.action).squeeze(1)
+        loss = huber_loss(q, target, weight)
+        self.optimizer.minimize(loss, lr_scale)
+        return loss, q, target
+
+    def _q(self, network: MLP | ConvNet, obs: Tensor) -> Tensor:
+        return dueling(network(obs)) if self.config.dueling else network(obs)
+
+    def _store_frames(self, frames: Frames, transition: Transition) -> Transition:
+        if len(replay := self.experience.replay) == replay.capacity:
+            # Another environment's stacks may reach back further than the oldest row, by at most two frames a step.
+            oldest = replay.columns["obs"][replay.added % replay.capacity, 0]
+            frames.forget_before(oldest - 2 * self.task.envs * (self.config.frames + 1))
+        obs = frames.current(transition.obs)
+        return transition._replace(obs=obs, next_obs=frames.advance(transition.next_obs, transition.ended))

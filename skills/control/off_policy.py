@@ -1,0 +1,108 @@
+"""What DQN, SAC, TD3 and DDPG share: replayed experience, the pace of updates, and Q-networks over actions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skills.control.agent import AgentConfig, Task
+from skills.core.networks import MLP
+from skills.core.normalizers import ObservationNormalizer, ReturnNormalizer
+from skills.core.replay import Replay
+from skills.core.returns import n_step
+from skills.core.settings import setting
+from skills.core.state import Stateful
+from skills.core.transitions import Batch, Transition
+
+
+@dataclass(frozen=True)
+class OffPolicyConfig(AgentConfig):
+    replay_size: int = setting(1_000_000, "most transitions kept; memory follows what is stored", low=1, high=10**8)
+    batch_size: int = setting(256, "transitions in a gradient step", low=1, high=2**16)
+    warmup: int = setting(1000, "random actions before learning starts", low=0)
+    update_every: int = setting(1, "actions between rounds of gradient steps", low=1)
+    update_ratio: float = setting(1.0, "gradient steps for each action", above=0)
+    n_step: int = setting(1, "rewards summed before a target bootstraps", low=1, high=1000)
+
+
+@dataclass(frozen=True)
+class ContinuousConfig(OffPolicyConfig):
+    actor_lr: float = setting(1e-3, "the actor's learning rate", above=0)
+    critic_lr: float = setting(1e-3, "the critics' learning rate", above=0)
+    tau: float = setting(0.005, "how far target networks move at each update", above=0, high=1)
+    noise_correlation: float = setting(0.5, "of exploration noise from one step to the next", low=0, high=0.999)
+
+
+class Experience(Stateful):
+    """Stores raw n-step transitions, says when updates are due, and normalises what is drawn."""
+
+    saved = ("replay", "observations", "rewards", "seen", "updates", "rng")
+
+    def __init__(self, task: Task, config: OffPolicyConfig, rng: np.random.Generator, alpha: float = 0.0):
+        self.task, self.config, self.rng = task, config, rng
+        self.replay = Replay(config.replay_size, alpha)
+        self.observations = ObservationNormalizer(task.continuous & config.normalize_observations)
+        self.rewards = ReturnNormalizer()
+        self.seen = self.updates = 0
+        self._window: list[Transition] = []
+
+    @property
+    def warming_up(self) -> bool:
+        return self.seen < self.config.warmup
+
+    def add(self, transition: Transition) -> None:
+        config, window = self.config, self._window
+        self.seen += len(transition.reward)
+        if config.normalize_observations:
+            self.observations.update(transition.obs)
+        if config.normalize_returns:
+            self.rewards.update(transition.reward, transition.discount(config.gamma), transition.ended)
+        window.append(transition)
+        if len(window) == config.n_step:
+            rows = window[0].obs, window[0].action, *n_step(window, config.gamma)
+            self.replay.add(dict(zip(Batch._fields, rows, strict=True)))
+            del window[0]
+
+    def due(self) -> Iterator[int]:
+        """Counts off the gradient steps that are owed now, by their number in the run, from 1."""
+        config = self.config
+        earned = (self.seen - config.warmup) // config.update_every * config.update_every * config.update_ratio
+        while self.updates + 1 <= earned and len(self.replay):
+            self.updates += 1
+            yield self.updates
+
+    def sample(self) -> Batch:
+        return self.batch(self.replay[self.replay.sample(self.config.batch_size, self.rng)[0]])
+
+    def batch(self, rows: dict[str, np.ndarray]) -> Batch:
+        """Rows of the replay, normalised by the present moments, on the device."""
+        obs, next_obs = self.observations(rows["obs"]), self.observations(rows["next_obs"])
+        arrays = obs, rows["action"], rows["reward"] * self.rewards.scale, rows["discount"], next_obs
+        return Batch(*(torch.from_numpy(array).to(self.task.device) for array in arrays))
+
+    def normalizers(self) -> dict[str, Any]:
+        return {"observations": self.observations.state_dict(), "rewards": self.rewards.state_dict()}
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"window": self._window}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._window = [Transition(*step) for step in state["window"]]
+        self._window[-1:] = [step.cut() for step in self._window[-1:]]
+
+
+def make_network(task: Task, config: AgentConfig, rng: np.random.Generator, outputs: int, actions: int = 0) -> MLP:
+    """An MLP that reads an observation, followed by `actions` more numbers."""
+    return MLP([task.shape[0] + actions, *config.hidden, outputs], config.activation, rng, task.device)
+
+
+def q_values(critics: Sequence[MLP], obs: Tensor, action: Tensor, frozen: bool = False) -> list[Tensor]:
+    """Each critic's values [B]."""
+    pair = torch.cat([obs, action], 1)
+    return [critic(pair, frozen).squeeze(1) for critic in critics]

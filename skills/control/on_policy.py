@@ -1,0 +1,135 @@
+"""What PPO, A2C and TRPO share: a stochastic actor, a state-value critic, and rollouts with their advantages."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from skills.control.agent import AgentConfig, Metrics, Task, inherited
+from skills.core.distributions import Categorical, Gaussian
+from skills.core.networks import MLP, Activation
+from skills.core.normalizers import ObservationNormalizer, ReturnNormalizer, normalize
+from skills.core.optimizer import Optimizer
+from skills.core.returns import generalized_advantages
+from skills.core.settings import setting
+from skills.core.state import Stateful
+from skills.core.transitions import Transition
+
+
+@dataclass(frozen=True)
+class OnPolicyConfig(AgentConfig):
+    envs: int = inherited(AgentConfig, "envs", 8)
+    hidden: tuple[int, ...] = inherited(AgentConfig, "hidden", (64, 64))
+    activation: Activation = inherited(AgentConfig, "activation", "tanh")
+    max_grad_norm: float | None = inherited(AgentConfig, "max_grad_norm", 0.5)
+    normalize_returns: bool = inherited(AgentConfig, "normalize_returns", True)
+    rollout: int = setting(128, "steps in each environment between updates", low=1)
+    advantage: Literal["gae", "returns"] = setting("gae", "GAE, or plain returns with no baseline")
+    gae_lambda: float = setting(0.95, "0 trusts the critic, 1 trusts the rewards", low=0, high=1)
+    normalize_advantages: bool = setting(True, "standardise the advantages of each rollout")
+    critic_lr: float = setting(1e-3, "the critic's learning rate", above=0)
+    log_std: float = setting(-0.5, "starting log standard deviation of continuous actions", low=-10, high=3)
+
+
+class Rollout(NamedTuple):
+    """obs (normalised): [B, D]. action: [B, A]. advantage, returns: [B]."""
+
+    obs: Tensor
+    action: Tensor
+    advantage: Tensor
+    returns: Tensor
+
+
+class ActorCritic(Stateful):
+    """Acts, gathers rollouts and fits the critic. How the actor learns is left to the algorithm."""
+
+    saved = ("actor", "log_std", "critic", "critic_optimizer", "observations", "rewards", "rng")
+
+    def __init__(self, task: Task, config: OnPolicyConfig, rng: np.random.Generator):
+        self.task, self.config, self.rng = task, config, rng
+        actions, sizes = task.actions, [*task.shape, *config.hidden]
+        self.actor = MLP([*sizes, sum(actions.counts) or actions.size], config.activation, rng, task.device, gain=0.01)
+        self.log_std = torch.full([actions.size], config.log_std, device=task.device, requires_grad=True)
+        self.actor_parameters = [self.actor.weights] if actions.counts else [self.actor.weights, self.log_std]
+        self.critic = MLP([*sizes, 1], config.activation, rng, task.device, gain=1.0)
+        self.critic_optimizer = self.optimizer([self.critic.weights], config.critic_lr)
+        self.observations = ObservationNormalizer(task.continuous & config.normalize_observations)
+        self.rewards = ReturnNormalizer()
+        self._steps: list[Transition] = []
+
+    def optimizer(self, parameters: Sequence[Tensor], lr: float) -> Optimizer:
+        return Optimizer(parameters, lr, self.config.optimizer, self.config.max_grad_norm)
+
+    def act(self, obs: np.ndarray) -> np.ndarray:
+        output = self.actor.predict(self.observations(obs))
+        if self.task.actions.counts:  # The largest of logits plus Gumbel noise is a draw from their softmax.
+            return self.task.actions.best(output + self.rng.gumbel(size=output.shape))
+        return output + np.exp(self.log_std.numpy(force=True)) * self.rng.standard_normal(output.shape, np.float32)
+
+    def distribution(self, output: Tensor) -> Any:
+        """The Categorical or Gaussian that an output of the actor stands for."""
+        counts = self.task.actions.counts
+        return Categorical.from_logits(output, counts) if counts else Gaussian(output, self.log_std.clone())
+
+    def gather(self, transition: Transition) -> Rollout | None:
+        """Stores a step, and returns the rollout once it is full."""
+        self._steps.append(transition)
+        if len(self._steps) < self.config.rollout:
+            return None
+        config, steps = self.config, Transition(*map(np.array, zip(*self._steps, strict=True)))
+        self._steps = []
+        discount = steps.discount(config.gamma)
+        if config.normalize_returns:
+            for step in zip(steps.reward, discount, steps.ended, strict=True):
+                self.rewards.update(*step)
+        # The actor learns on the inputs that it acted on, so the moments move only afterwards. The exception is the
+        # first rollout: there are no moments yet, and the new actor all but ignores its input.
+        raw, first = np.concatenate(steps.obs), not self.observations.count
+        if first:
+            self.observations.update(raw)
+        obs, next_obs = (self._tensor(self.observations(x)) for x in (raw, np.concatenate(steps.next_obs)))
+        if not first:
+            self.observations.update(raw)
+        value, next_value = (self.critic(x, frozen=True).cpu().numpy().reshape(discount.shape) for x in (obs, next_obs))
+        gae_lambda = config.gae_lambda if config.advantage == "gae" else 1.0
+        reward = steps.reward * self.rewards.scale
+        gae = generalized_advantages(reward, discount, steps.ended, value, next_value, gae_lambda)
+        returns = self._tensor((gae + value).ravel())
+        advantage = self._tensor(gae.ravel()) if config.advantage == "gae" else returns
+        advantage = normalize(advantage) if config.normalize_advantages else advantage
+        return Rollout(obs, self._tensor(np.concatenate(steps.action)), advantage, returns)
+
+    def minibatches(self, count: int, size: int) -> Sequence[Tensor | slice]:
+        """One pass over `count` rows, in shuffled parts of nearly equal length, at most `size`."""
+        if size >= count:
+            return [slice(None)]
+        return self._tensor(self.rng.permutation(count)).tensor_split(-(-count // size))
+
+    def fit_critic(self, rollout: Rollout, epochs: int, batch_size: int, lr_scale: float) -> Metrics:
+        returns = rollout.returns[:, None]
+        for _ in range(epochs):
+            for rows in self.minibatches(len(returns), batch_size):
+                loss = F.mse_loss(self.critic(rollout.obs[rows]), returns[rows])
+                self.critic_optimizer.minimize(loss, lr_scale)
+        return {"critic/loss": loss, "critic/return": returns / self.rewards.scale}
+
+    def policy_state(self) -> dict[str, Any]:
+        normalizers = {"observations": self.observations.state_dict(), "rewards": self.rewards.state_dict()}
+        return {"network": self.actor.export(), "squash": False} | normalizers
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"steps": self._steps}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._steps = [Transition(*step) for step in state["steps"]]
+        self._steps[-1:] = [step.cut() for step in self._steps[-1:]]
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, device=self.task.device)

@@ -1,0 +1,223 @@
+"""Networks whose weights are one flat tensor, so that an optimiser step or a target update is one call."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from skills.core.errors import RunError
+from skills.core.state import Stateful
+
+Activation = Literal["relu", "tanh"]
+CPU = torch.device("cpu")
+_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+def diverged(what: str) -> RunError:
+    return RunError(
+        f"Learning diverged: {what} became NaN or infinite, though the environment's values were finite. "
+        "Start a run with lower learning rates, or with --normalize-observations and --normalize-returns."
+    )
+
+
+class MLP(Stateful):
+    """A multilayer perceptron with a linear last layer. `sizes` runs from the input to the output.
+
+    With `gain`, weights start orthogonal, and the last layer's are scaled by it. Otherwise they start as torch's do.
+    """
+
+    saved = ("weights",)
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activation: Activation,
+        rng: np.random.Generator,
+        device: torch.device = CPU,
+        gain: float | None = None,
+    ):
+        self.sizes, self.activation = tuple(sizes), activation
+        pieces = []
+        for depth, (inputs, outputs) in enumerate(itertools.pairwise(sizes), 2):
+            if gain is None:
+                pieces.append(rng.uniform(-1, 1, (inputs + 1) * outputs) / math.sqrt(inputs))
+            else:
+                scale = gain if depth == len(sizes) else math.sqrt(2)
+                pieces += [scale * _orthogonal(inputs, outputs, rng).ravel(), np.zeros(outputs)]
+        self._adopt(torch.tensor(np.concatenate(pieces), dtype=torch.float32, device=device, requires_grad=True))
+
+    def __call__(self, x: Tensor, frozen: bool = False) -> Tensor:
+        """[B, inputs] to [B, outputs]. With `frozen`, gradients reach `x` but not the weights."""
+        weights = self.weights.detach() if frozen else self.weights
+        if not x.is_cpu:
+            return self.plain(x, weights)
+        if torch.is_grad_enabled() and (weights.requires_grad or x.requires_grad):
+            return _OneNode.apply(x, weights, self)
+        return self._forward(x)[-1]
+
+    def plain(self, x: Tensor, weights: Tensor) -> Tensor:
+        """The same function of any `weights`, in ordinary operations: slower, but it has second derivatives."""
+        *hidden, (last, last_bias) = self._split(weights)
+        for weight, bias in hidden:
+            x = getattr(torch, self.activation)(torch.addmm(bias, x, weight))
+        return torch.addmm(last_bias, x, last)
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """The same function in numpy, whose calls cost least on the few rows that acting needs."""
+        if self._arrays:
+            *hidden, (last, last_bias) = self._arrays
+            for weight, bias in hidden:
+                x = x.dot(weight) + bias
+                x = np.tanh(x) if self.activation == "tanh" else np.maximum(x, 0)
+            x = x.dot(last) + last_bias
+        else:
+            x = self(torch.as_tensor(x, device=self.weights.device), frozen=True).cpu().numpy()
+        if not math.isfinite(x.sum()):
+            raise diverged("the action")
+        return x
+
+    def frozen_copy(self) -> Self:
+        twin = copy.copy(self)
+        twin._adopt(self.weights.detach().clone())
+        return twin
+
+    def export(self) -> dict[str, Any]:
+        """Plain data for `rebuild`, which later learning does not change."""
+        return {"sizes": self.sizes, "activation": self.activation, "weights": self.weights.detach().cpu().clone()}
+
+    @classmethod
+    def rebuild(cls, exported: dict[str, Any]) -> Self:
+        network = cls(exported["sizes"], exported["activation"], np.random.default_rng(0))
+        network.load_state_dict(exported)
+        return network
+
+    def _adopt(self, weights: Tensor) -> None:
+        self.weights = weights
+        self._layers = self._split(weights.detach())
+        self._arrays = [(weight.numpy(), bias.numpy()) for weight, bias in self._layers] if weights.is_cpu else []
+
+    def _split(self, flat: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Views of each layer's weight [inputs, outputs] and bias [outputs]."""
+        shapes = list(itertools.pairwise(self.sizes))
+        parts = flat.split([size for inputs, outputs in shapes for size in (inputs * outputs, outputs)])
+        return [(parts[2 * depth].view(shape), parts[2 * depth + 1]) for depth, shape in enumerate(shapes)]
+
+    def _forward(self, x: Tensor) -> list[Tensor]:
+        """The input of each layer, then the output."""
+        values = [x]
+        for weight, bias in self._layers[:-1]:
+            x = _product(x, weight, bias)
+            if self.activation == "relu":
+                x.relu_()
+            else:
+                np.tanh(array := x.numpy(), out=array)  # On AMD processors, torch's tanh is ten times slower.
+            values.append(x)
+        return [*values, _product(x, *self._layers[-1])]
+
+
+class _OneNode(torch.autograd.Function):
+    """A whole MLP as one node of the autograd graph: at these sizes a node for each operation costs more than it."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weights: Tensor, network: MLP) -> Tensor:
+        *ctx.inputs, output = network._forward(x)
+        ctx.network = network
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        network, (wants_x, wants_weights, _) = ctx.network, ctx.needs_input_grad
+        pieces: list[Tensor] = []
+        for depth in reversed(range(len(ctx.inputs))):
+            x, (weight, _) = ctx.inputs[depth], network._layers[depth]
+            if wants_weights:
+                pieces[:0] = _product(x.T, grad).view(-1), grad.sum(0)
+            if depth or wants_x:
+                grad = _product(grad, weight.T)
+            if depth and network.activation == "relu":
+                grad = torch.ops.aten.threshold_backward.default(grad, x, 0)
+            elif depth:
+                grad = torch.ops.aten.tanh_backward.default(grad, x)
+        return grad if wants_x else None, torch.cat(pieces) if wants_weights else None, None
+
+
+def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """left @ right + bias. oneDNN costs more to call than torch.mm, but on large matrices is up to twice as fast."""
+    (rows, inner), columns = left.shape, right.shape[1]
+    if _ONEDNN and rows * inner * columns >= 2**21 and min(rows, inner, columns) >= 32:
+        return torch.ops.mkldnn._linear_pointwise.default(left, right.T, bias, "none", [], "")
+    return torch.mm(left, right) if bias is None else torch.addmm(bias, left, right)
+
+
+def _orthogonal(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    q, r = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns))))
+    q *= np.sign(np.diag(r))
+    return q if rows >= columns else q.T
+
+
+class ConvNet(Stateful):
+    """The convolutions of Mnih et al. (2015) under an MLP, for uint8 images [B, C, H, W] at least 36 pixels a side."""
+
+    saved = ("filters", "head")
+    _LAYERS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Channels, kernel, stride.
+
+    def __init__(
+        self, shape: Sequence[int], sizes: Sequence[int], rng: np.random.Generator, device: torch.device = CPU
+    ):
+        self.shape = channels, height, width = tuple(shape)
+        filters = []
+        for outputs, kernel, stride in self._LAYERS:
+            bound = 1 / math.sqrt(channels * kernel**2)
+            filters += [rng.uniform(-bound, bound, size) for size in ((outputs, channels, kernel, kernel), outputs)]
+            channels, height, width = outputs, (height - kernel) // stride + 1, (width - kernel) // stride + 1
+        self.filters = tuple(torch.tensor(f, dtype=torch.float32, device=device, requires_grad=True) for f in filters)
+        self.head = MLP([channels * height * width, *sizes], "relu", rng, device)
+
+    def __call__(self, images: Tensor) -> Tensor:
+        return self.head(self._features(images))
+
+    def predict(self, images: np.ndarray) -> np.ndarray:
+        with torch.no_grad():
+            features = self._features(torch.as_tensor(images, device=self.filters[0].device))
+        return self.head.predict(features.cpu().numpy())
+
+    def frozen_copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.filters, twin.head = tuple(f.detach().clone() for f in self.filters), self.head.frozen_copy()
+        return twin
+
+    def export(self) -> dict[str, Any]:
+        filters = tuple(f.detach().cpu().clone() for f in self.filters)
+        return {"shape": self.shape, "filters": filters, "head": self.head.export()}
+
+    @classmethod
+    def rebuild(cls, exported: dict[str, Any]) -> Self:
+        network = cls(exported["shape"], exported["head"]["sizes"][1:], np.random.default_rng(0))
+        network.load_state_dict(exported)
+        return network
+
+    def _features(self, images: Tensor) -> Tensor:
+        x = images / 255
+        for weight, bias, (_, _, stride) in zip(self.filters[::2], self.filters[1::2], self._LAYERS, strict=True):
+            x = F.conv2d(x, weight, bias, stride).relu_()
+        return x.flatten(1)
+
+
+def parameters(*networks: MLP | ConvNet) -> list[Tensor]:
+    return [
+        p for net in networks for p in ([net.weights] if isinstance(net, MLP) else [*net.filters, net.head.weights])
+    ]
+
+
+def polyak(targets: Sequence[MLP | ConvNet], sources: Sequence[MLP | ConvNet], tau: float) -> None:
+    """Moves frozen copies a share `tau` of the way to their sources."""
+    for target, source in zip(parameters(*targets), parameters(*sources), strict=True):
+        target.lerp_(source.detach(), tau)

@@ -1,0 +1,55 @@
+"""Adam and RMSprop. At these sizes torch.optim spends as long on bookkeeping as on the step, and a second on import."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from skills.core.state import Stateful
+
+Rule = Literal["adam", "rmsprop"]
+
+
+class Optimizer(Stateful):
+    """With `max_grad_norm`, the gradient of all parameters together is cut to that length."""
+
+    saved = ("means", "squares", "steps")
+
+    def __init__(
+        self, parameters: Sequence[Tensor], lr: float, rule: Rule = "adam", max_grad_norm: float | None = None
+    ):
+        self.parameters, self.lr, self.rule, self.max_grad_norm = list(parameters), lr, rule, max_grad_norm
+        self._values = [p.detach() for p in parameters]
+        self.means = tuple(torch.zeros_like(p) for p in self._values)
+        self.squares = tuple(torch.zeros_like(p) for p in self._values)
+        self.steps = torch.zeros((), device=parameters[0].device)
+
+    def minimize(self, loss: Tensor, lr_scale: float = 1.0) -> None:
+        """One step down the gradient of a scalar. No `.grad` is read or written."""
+        self.step(torch.autograd.grad(loss, self.parameters), lr_scale)
+
+    def step(self, grads: Sequence[Tensor], lr_scale: float = 1.0) -> None:
+        if self.max_grad_norm is not None:
+            norm = sum(float(grad.ravel().dot(grad.ravel())) for grad in grads) ** 0.5
+            if norm > self.max_grad_norm:
+                grads = [grad * (self.max_grad_norm / norm) for grad in grads]
+        self.steps += 1
+        lr = self.lr * lr_scale
+        if self.rule == "adam":
+            torch._fused_adam_(
+                *(self._values, list(grads), self.means, self.squares, [], [self.steps] * len(grads)),
+                lr=lr,
+                beta1=0.9,
+                beta2=0.999,
+                eps=1e-8,
+                weight_decay=0.0,
+                amsgrad=False,
+                maximize=False,
+            )
+            return
+        for value, grad, square in zip(self._values, grads, self.squares, strict=True):
+            square.lerp_(grad * grad, 0.01)
+            value.addcdiv_(grad, square.sqrt().add_(1e-5), value=-lr)
