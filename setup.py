@@ -29,6 +29,7 @@ setup(
     extras_require={
         "atari": ["ale-py>=0.11"],
         "mujoco": ["gymnasium[mujoco]", "gymnasium-robotics>=1.4"],
+        "bench": ["matplotlib", "sbx-rl>=0.28", "stable-baselines3>=2.9"],
         "dev": ["mypy", "pytest", "ruff", "types-PyYAML", "types-tqdm"],
     },
     entry_points={

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import os
+import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -39,6 +40,8 @@ def make_plain_env(spec: Spec, render: bool = False) -> gym.Env:
     """The environment as the user would make it."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # Or pygame prints an error as it looks for a display.
     name = spec.run.env
     factory = spec.objects.get("env") or _factory(name, spec.untrusted)
     kwargs = spec.run.env_kwargs | ({"render_mode": "rgb_array"} if render else {})

@@ -27,6 +27,7 @@ from skills.runtime.spec import Learner, Spec
 logger = logging.getLogger("skills")
 _CHOOSING, _REPORTING = 1, 2  # Streams of test seeds: the score is not taken on those that chose the policy.
 _LOG_POINTS = 200
+_GIF_SHARE = 0.1  # A test records no GIF while those that did have taken more than this share of the time.
 
 
 @dataclass
@@ -94,6 +95,7 @@ class _Loop:
         self.began, self.earlier_seconds = began, progress.seconds
         self.eval_every = spec.run.eval_every or max(1, spec.run.steps // 10)
         self.under_test: tuple[int, dict[str, Any]] | None = None
+        self.recording, self.gif_time = False, 0.0
         self.metrics: defaultdict[str, list[float]] = defaultdict(list)
         self.logged_at, self.logged_time, self.saved_time = learner.steps, time.monotonic(), began
         self.bar = tqdm(
@@ -167,7 +169,8 @@ class _Loop:
 
     def start_test(self, record: bool = True) -> None:
         config, steps, policy = self.config, self.learner.steps, self.learner.policy_state()
-        gif = self.folder.path / "gifs" / f"{steps:010d}.gif" if self.render and record else None
+        self.recording = self.render and record and self.gif_time <= _GIF_SHARE * (time.monotonic() - self.began)
+        gif = self.folder.path / "gifs" / f"{steps:010d}.gif" if self.recording else None
         seeds = episode_seeds(config.seed, _CHOOSING, config.eval_episodes)
         self.examiner.send("test", policy, seeds, config.eval_share * self.eval_every, gif, config.gif_seconds)
         self.under_test = steps, policy
@@ -175,7 +178,9 @@ class _Loop:
     def end_test(self) -> None:
         assert self.under_test is not None
         (steps, policy), self.under_test = self.under_test, None
+        asked = time.monotonic()
         score, progress = self.examiner.receive(), self.progress
+        self.gif_time += self.recording * (time.monotonic() - asked)
         progress.tested_at = steps
         progress.test_steps += sum(score["lengths"])
         metrics = {f"eval/{name}": value for name, value in score.items() if isinstance(value, float)}
