@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,6 +27,16 @@ def leaves(space: spaces.Space, path: tuple[Any, ...] = ()) -> Iterator[tuple[tu
             yield from leaves(part, (*path, index))
     elif not isinstance(space, spaces.Text) and type(space).__name__ != "MissionSpace":
         yield path, space
+
+
+def discrete_values(space: spaces.Space, obs: Any) -> tuple[int, ...]:
+    """The parts of `obs` that are not from a Box, end to end."""
+    parts = (
+        functools.reduce(operator.getitem, path, obs)
+        for path, leaf in leaves(space)
+        if not isinstance(leaf, spaces.Box)
+    )
+    return tuple(int(value) for part in parts for value in np.ravel(part))
 
 
 class ObservationCodec:

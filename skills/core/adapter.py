@@ -1,0 +1,100 @@
+"""What the skill graph needs to know of an environment."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from skills.core.errors import InputError
+from skills.core.spaces import discrete_values, leaves
+
+_MOST_ACTIONS = 256
+
+
+class Adapter:
+    """The generic adapter, which works from observations alone. Subclass it and override what you know better.
+
+    An adapter is made for one environment object. It may name the environment's variables, never its solution.
+    """
+
+    privileged = ""
+    """What `abstract` and `features` read beyond the observation. It is printed beside the score."""
+
+    has_layouts = False
+    """True if `snapshot` leaves out what `reset` fixes. The episode's reset is then repeated before `restore`."""
+
+    def __init__(self, env: gym.Env):
+        self.env = env
+        self.unwrapped: Any = env.unwrapped
+
+    @classmethod
+    def matches(cls, env: gym.Env) -> bool:
+        """Whether this adapter, when installed as a `skills.adapters` entry point, is the one for `env`."""
+        return False
+
+    def begin_episode(self) -> None:
+        """Called after each reset, before anything else."""
+
+    def default_abstraction(self) -> str | None:
+        """An `--abstraction` to use in place of `abstract`, such as "grid:8"."""
+        return None
+
+    def abstract(self, obs: Any, info: dict[str, Any]) -> Hashable:
+        """The node that the agent is in. Here, a discrete observation is its own node."""
+        if any(isinstance(leaf, spaces.Box) for _, leaf in leaves(self.env.observation_space)):
+            raise InputError(
+                "This environment's observations are not discrete, so it needs an abstraction. Pass --abstraction "
+                "module:function, a function(obs, info) that returns a tuple of ints, or try --abstraction grid:8."
+            )
+        return discrete_values(self.env.observation_space, obs)
+
+    def region(self, node: Any) -> Hashable:
+        """A coarser name for a node that `abstract` just returned. Search spreads its visits evenly over regions."""
+        return node
+
+    def name(self, node: Any) -> str:
+        """A node of `abstract`, for people."""
+        return str(node)
+
+    def features(self, obs: Any, info: dict[str, Any]) -> np.ndarray | None:
+        """What workers see: a vector of values near 1 in size. None has the observation encoded for them."""
+        return None
+
+    def lives(self, obs: Any, info: dict[str, Any]) -> int:
+        """A drop in this number is a death, even if the episode goes on."""
+        return int(info.get("lives", 0))
+
+    def actions(self) -> list[Any]:
+        """The actions that workers and search choose from."""
+        space = self.env.action_space
+        if isinstance(space, spaces.Discrete):
+            return [int(space.start) + index for index in range(int(space.n))]
+        if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
+            counts = np.ravel(getattr(space, "nvec", np.full(space.shape, 2))).tolist()
+            if math.prod(counts) <= _MOST_ACTIONS:
+                combinations = np.array(list(itertools.product(*map(range, counts)))).reshape(-1, *space.shape)
+                return list((combinations + getattr(space, "start", 0)).astype(space.dtype))
+        raise InputError(
+            f"The skill graph needs discrete actions, at most {_MOST_ACTIONS} combinations of them, and this "
+            f"environment has {space}. Wrap it to offer a few fixed actions, or use `skills train`."
+        )
+
+    def snapshot(self) -> Any:
+        """The unwrapped environment's state as plain data, without its random generators. None has it deep-copied."""
+        return None
+
+    def restore(self, state: Any) -> None:
+        """Goes back to a `snapshot`, which must stay unchanged."""
+        raise NotImplementedError
+
+    def allow_steps(self, count: int) -> None:
+        """Winds back a clock of the environment's own, if need be, so that `count` more steps fit in the episode."""
+
+    def skip_observations(self) -> None:
+        """Called in training if `abstract` and `features` are the only readers: stop building what they ignore."""

@@ -1,0 +1,104 @@
+"""One attempt at an edge: what the worker sees, and how the attempt ends. Training and the executor share it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from skills.graph import nodes
+from skills.graph.nodes import Node
+
+# "cut" says nothing of the edge: the episode's time, or the run's budget, ran out.
+Ending = Literal["arrived", "strayed", "died", "timeout", "cut"]
+
+
+class Order(NamedTuple):
+    """An edge, as the one who attempts it needs it."""
+
+    source: Node
+    target: Node
+    worker: int
+    limit: int
+    via: tuple[Node, ...] | None  # The nodes that it may pass through; None allows any.
+    hold: int = 1
+    epsilon: float = 0.0
+    record: bool = False  # Whether the worker will learn from this attempt.
+
+
+class Outcome(NamedTuple):
+    ending: Ending
+    landing: Node
+    reward: float
+    duration: int
+
+
+class Experience(NamedTuple):
+    """An attempt of T steps, for a worker to learn from."""
+
+    inputs: np.ndarray  # [T + 1, F]
+    actions: np.ndarray  # [T]
+    exploring: np.ndarray  # [T] bool
+    rewards: np.ndarray  # [T]: 1 for a step on the target, else 0.
+    places: list[Node]  # [T]: where each step led.
+    ending: Ending
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What all attempts in a run have in common."""
+
+    features: int
+    actions: int
+    hold: int
+    step_cost: float  # The reward of a usual step, 0 or less. Where it is less, ending the episode is no loss.
+    negative_reward_fails: bool
+
+    @property
+    def inputs(self) -> int:
+        return self.features + self.actions + (0 if self.hold == 1 else self.hold + 3)
+
+    def harmful(self, place: Node, reward: float, life_lost: bool) -> bool:
+        if life_lost or reward < (0 if self.negative_reward_fails else 2 * self.step_cost):
+            return True
+        return self.step_cost == 0 and nodes.ending_of(place) == nodes.END
+
+
+class Attempt:
+    def __init__(self, order: Order, rules: Rules):
+        self.order, self._rules = order, rules
+        self.steps = self.held = 0
+        self.reward = 0.0
+        self.on_target = False
+
+    def inputs(self, features: np.ndarray, previous_action: int) -> np.ndarray:
+        """The features and the previous action. Where targets are held, also the clock and the steps held so far."""
+        rules = self._rules
+        inputs = np.zeros(rules.inputs, np.float32)
+        inputs[: rules.features] = features
+        if previous_action >= 0:
+            inputs[rules.features + previous_action] = 1.0
+        if rules.hold > 1:
+            inputs[-1], inputs[-2], inputs[-3 - self.held] = self.steps / self.order.limit, self.on_target, 1.0
+        return inputs
+
+    def advance(self, place: Node, reward: float, life_lost: bool) -> Ending | None:
+        """Takes in a step's result, and says how the attempt ended, if it did."""
+        order = self.order
+        self.steps += 1
+        self.reward += reward
+        self.on_target = False
+        if self._rules.harmful(place, reward, life_lost):
+            return "died"
+        ending = nodes.ending_of(place)
+        if ending == nodes.END:  # One end is as good as another.
+            self.on_target = nodes.ending_of(order.target) == nodes.END
+        else:  # An edge from a node to itself stands for a reward inside it.
+            self.on_target = place == order.target and (reward > 0 or order.source != order.target)
+        self.held += self.on_target
+        if self.held >= order.hold:
+            return "arrived"
+        if ending or (order.via is not None and place not in (order.source, order.target, *order.via)):
+            return "strayed"
+        return "timeout" if self.steps >= order.limit else None

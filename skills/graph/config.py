@@ -1,0 +1,127 @@
+"""The skill graph's settings, and its presets."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from skills.core.settings import setting
+
+
+@dataclass(frozen=True)
+class SearchConfig:
+    burst: int = setting(50, "random steps in one visit", low=1)
+    repeat: int = setting(20, "most steps for which a random action is held", low=1)
+    vary_repeat: bool = setting(True, "draw each burst's longest hold from 1, the root of repeat, and repeat")
+    visit_limit: int | None = setting(None, "visits after which a node is no longer explored", low=1)
+    quiet: bool = setting(True, "search without the sticky actions of --sticky")
+    demos: int = setting(4, "discovering action sequences kept for each edge, to seed its worker", low=0)
+    share: float = setting(0.15, "share of steps for search, once a reward is known", low=0, high=0.9)
+
+
+@dataclass(frozen=True)
+class EdgeConfig:
+    window: int = setting(100, "attempts in each success window", low=1)
+    threshold: float = setting(0.95, "success rate at which an edge is reliable", low=0.5, high=0.999)
+    sequential: bool = setting(True, "settle clear cases early, and thaw a reliable edge that slips")
+    steps_per_degree: int = setting(30, "an attempt's time limit, for each degree of its edge", low=1)
+    max_degree: int = setting(3, "most crossings that a shortcut edge spans", low=1)
+    hold: int = setting(1, "steps in the target node that make a success", low=1)
+    stop_astray: bool = setting(True, "end an attempt that enters a node off its edge")
+    negative_reward_fails: bool = setting(False, "end an attempt at any negative reward")
+    patience: int = setting(200, "failed attempts after which shortcuts are added round an edge", low=1)
+    give_up: int | None = setting(600, "training attempts after which an edge with no recent success is dead", low=1)
+    arrivals: int = setting(32, "recent arrivals kept in each node, for attempts to start from", low=1)
+
+
+@dataclass(frozen=True)
+class WorkerConfig:
+    hidden: tuple[int, ...] = setting((64, 64), "sizes of the hidden layers", low=1)
+    gamma: float = setting(0.95, "discount inside an attempt", above=0, high=1)
+    learning_rate: float = setting(2e-3, "Adam's step size", above=0)
+    batch: int = setting(32, "transitions in a gradient step", low=1)
+    capacity: int = setting(5000, "transitions in the replay, and in the imitation buffer", low=1)
+    min_replay: int = setting(1, "transitions stored before updates begin", low=1)
+    updates_per_step: float = setting(0.5, "updates offered for each transition", above=0)
+    gradient_steps: int = setting(1, "gradient steps in an update", low=1)
+    adaptive_updates: bool = setting(True, "take an offered update with chance 1 - success rate")
+    min_update_chance: float = setting(0.3, "the least that this chance can be", low=0, high=1)
+    epsilon_period: int = setting(20, "training attempts in the first tooth of the epsilon schedule", low=1)
+    epsilon_clipping: bool = setting(True, "subtract the success rate from epsilon")
+    min_epsilon: float = setting(0.15, "the least epsilon in an exploring attempt", low=0, high=1)
+    greedy_share: float = setting(0.5, "share of training attempts made greedily; 0 judges by all", low=0, high=0.9)
+    count_bonus: float = setting(0.0, "reward of this over the root of the arrivals in the next node", low=0)
+    value_bounds: bool = setting(True, "clamp targets to the values that an attempt can have")
+    death_cost: float = setting(2.0, "cost of a death, scaled by the success rate to the fourth power", low=0)
+    n_step: int = setting(3, "steps in a return, which is cut at an exploring action", low=1)
+    advantage: float = setting(0.5, "weight of advantage learning, which widens action gaps", low=0, high=0.99)
+    target_sync: int = setting(20, "gradient steps between copies to the target network", low=1)
+    averaging: float = setting(0.9, "decay of the running average of weights that acts", low=0, high=0.9999)
+    imitation: bool = setting(True, "also learn from successful attempts, by margin and regression losses")
+    margin: float = setting(0.05, "the lead in value that an imitated action should have", low=0)
+    imitation_weight: float = setting(0.1, "weight of both imitation losses", low=0)
+    imitation_fades: bool = setting(True, "scale that weight by 1 - success rate")
+    prioritized: bool = setting(True, "draw transitions by their TD error")
+    priority_alpha: float = setting(0.6, "exponent of the priorities", above=0, high=1)
+    priority_beta: float = setting(0.6, "exponent of the importance weights", low=0, high=1)
+    gradient_clip: float = setting(3.0, "largest gradient norm", above=0)
+    freeze: bool = setting(True, "stop training a worker once its edge is reliable")
+    reuse: bool = setting(True, "try frozen workers of the same move before training a new one")
+    reuse_tries: int | None = setting(3, "most frozen workers that an edge tries", low=1)
+    large_td_error: float = setting(100.0, "warn of a TD error above this", above=0)
+
+
+@dataclass(frozen=True)
+class GraphConfig:
+    preset: Literal["default", "paper"] = setting("default", "paper selects the published behaviour")
+    abstraction: str | None = setting(None, "module:function of (obs, info), or grid:BINS; else the adapter's")
+    adapter: str | None = setting(None, "module:class, a subclass of skills.Adapter; else found for the environment")
+    restore: bool = setting(True, "return to nodes by snapshot, where the environment allows it")
+    manager: Literal["route", "queue"] = setting("route", "train the best route's edges, or every node's in turn")
+    success_weight: float = setting(100.0, "queue manager: score of each past success", low=0)
+    discount: float = setting(0.999, "the planner's discount for each step", above=0, high=0.999999)
+    walk_share: float = setting(0.2, "share of steps for walks from reset, which measure the route", low=0, high=0.9)
+    stack: int = setting(32, "most edges practised in a round, whose workers train as one batch", low=1)
+    live_workers: int = setting(96, "most workers that keep their buffers", low=1)
+    search: SearchConfig = SearchConfig()
+    edge: EdgeConfig = EdgeConfig()
+    worker: WorkerConfig = WorkerConfig()
+
+
+# Liu et al. (2020), "Learning Abstract Models for Strategic Exploration and Fast Reward Transfer", as its released
+# code has it. docs/method.md lists where this preset still departs from that code.
+PAPER: dict[str, Any] = {
+    "manager": "queue",
+    "search.vary_repeat": False,
+    "search.visit_limit": 500,
+    "search.quiet": False,
+    "search.demos": 0,
+    "edge.sequential": False,
+    "edge.max_degree": 15,
+    "edge.hold": 4,
+    "edge.stop_astray": False,
+    "edge.negative_reward_fails": True,
+    "edge.patience": 100,
+    "edge.give_up": None,
+    "edge.arrivals": 1,
+    "worker.hidden": (96, 64),
+    "worker.gamma": 1.0,
+    "worker.learning_rate": 1e-3,
+    "worker.min_replay": 50,
+    "worker.updates_per_step": 1.0,
+    "worker.min_update_chance": 0.0,
+    "worker.epsilon_period": 100,
+    "worker.min_epsilon": 0.0,
+    "worker.greedy_share": 0.0,
+    "worker.count_bonus": 0.63,
+    "worker.death_cost": 0.0,
+    "worker.n_step": 1,
+    "worker.advantage": 0.0,
+    "worker.target_sync": 75,
+    "worker.averaging": 0.0,
+    "worker.margin": 0.5,
+    "worker.imitation_weight": 1.0,
+    "worker.imitation_fades": False,
+    "worker.prioritized": False,
+    "worker.reuse_tries": None,
+}

@@ -1,0 +1,180 @@
+"""Grows a skill graph in rounds: the manager picks trips, the crews make them, and then the workers learn."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from skills.graph import export
+from skills.graph.actor import Briefing, Report, Trip
+from skills.graph.attempt import Rules
+from skills.graph.config import GraphConfig
+from skills.graph.edge import Status
+from skills.graph.explorer import Explorer
+from skills.graph.graph import Site, SkillGraph
+from skills.graph.manager import RouteManager
+from skills.graph.planner import Planner
+from skills.graph.queue_manager import QueueManager
+from skills.graph.roster import Roster
+
+# Calls a method of every Crew, each with its own arguments, and returns their results in order.
+CallCrews = Callable[[str, Sequence[tuple[Any, ...]]], list[Any]]
+_QUICK = 5  # A burst that dies within this many steps began from a doomed state.
+
+
+class Coordinator:
+    """Results are applied in the order of the jobs, so a seed and a number of crews fix the run."""
+
+    def __init__(
+        self,
+        config: GraphConfig,
+        rules: Rules,
+        restores: bool,
+        seed: int,
+        call: CallCrews,
+        crews: int,
+        state: dict[str, Any] | None = None,
+    ):
+        self.config, self.rules, self._call, self._crews = config, rules, call, crews
+        self.rng = np.random.default_rng(seed)
+        self.graph = SkillGraph(config.edge, rules.step_cost)
+        if state:
+            self.graph.load_state_dict(state["graph"])
+        self.planner = Planner(self.graph, config.discount)
+        self.roster = Roster(self.graph, rules, config, self.rng)
+        self.explorer = Explorer(self.graph, config.search.visit_limit, self.rng)
+        manager = RouteManager if config.manager == "route" else QueueManager
+        self.manager = manager(self.planner, self.roster, self.explorer, config, restores)
+        self.spent: Counter[str] = Counter(search=0, practice=0, walk=0)
+        self.rebuilding_steps = 0
+        self.best_found: float | None = None
+        self._briefing = Briefing()
+        if state:
+            self._load(state)
+
+    @property
+    def steps(self) -> int:
+        return self.spent.total()
+
+    def run_round(self, total: int) -> dict[str, float]:
+        """Never passes `total` steps. Returns the means of the statistics of the workers that learned."""
+        trips, crews = self.manager.trips(), self._crews
+        briefing = self._briefing
+        briefing.weights |= {worker: self.roster.weights.get(worker) for worker in self.roster.changed}
+        busy = min(crews, len(trips))
+        left = total - self.steps
+        budgets = [(left + busy - 1 - crew) // busy if crew < busy else 0 for crew in range(crews)]
+        results = self._call("act", [(briefing, trips[crew::crews], budgets[crew]) for crew in range(crews)])
+        self._briefing, self.roster.changed = Briefing(), set()
+        for crew, (reports, rebuilding_steps) in enumerate(results):
+            self.rebuilding_steps += rebuilding_steps
+            for trip, report in zip(trips[crew::crews], reports, strict=False):
+                self._take_in(trip, report)
+
+        lessons = self.roster.close_round(self.planner)
+        jobs = [
+            (
+                {worker: lesson for worker, lesson in lessons.items() if worker % crews == crew},
+                set(self.roster.live),
+                seed,
+            )
+            for crew, seed in enumerate(self.rng.integers(2**62, size=crews).tolist())
+        ]
+        for learned in self._call("learn", jobs):
+            self.roster.take_results(learned)
+        reported = [self.roster.statistics[worker] for worker in lessons]
+        names = dict.fromkeys(name for statistics in reported for name in statistics if name != "skipped_steps")
+        means = {f"worker/{name}": float(np.mean([own[name] for own in reported if name in own])) for name in names}
+        return means | {name: float(value) for name, value in self.counts().items()}
+
+    def counts(self) -> dict[str, int]:
+        statuses = Counter(edge.status for edge in self.roster.staffed)
+        reliable = [
+            edge.current.worker for edge in self.roster.staffed if edge.current and edge.status is Status.RELIABLE
+        ]
+        return {
+            "graph/nodes": len(self.graph.digraph),
+            "graph/edges": len(self.graph.edges),
+            **{f"graph/{status}": statuses[status] for status in Status},
+            "workers/frozen": len(self.roster.frozen),
+            "workers/unfrozen": len(self.roster.weights) - len(self.roster.frozen),
+            "workers/reuses": len(reliable) - len(set(reliable)),
+            "workers/skipped_steps": self.roster.skipped_steps,
+            **{f"steps/{purpose}": steps for purpose, steps in self.spent.items()},
+        }
+
+    def policy_state(self) -> dict[str, Any]:
+        return export.policy_state(self.planner.proven_plan(), self.graph, self.roster)
+
+    def _take_in(self, trip: Trip, report: Report) -> None:
+        graph, briefing = self.graph, self._briefing
+        for node, name, region, merit, snapshot in report.sightings:
+            if node not in graph:
+                graph.add_node(node, Site(name, region, self.steps))
+                self.explorer.add(node, graph.site(node))
+            site = graph.site(node)
+            if site.merit is None or merit > site.merit:
+                site.merit, site.anchor, site.quick_deaths = merit, snapshot, 0
+                briefing.merits[node] = merit
+        if report.start is not None:
+            graph.starts[report.start] += 1
+        wanted = max(1, self.config.search.demos)  # Even an unseeded worker is centred on its edge's first crossing.
+        for source, target, reward, paid, demo in report.crossings:
+            edge = graph.edge(source, target)
+            if edge is None or len(edge.demos) < wanted or (paid and target not in graph.prizes):
+                edge = graph.add_crossing(source, target, reward, len(demo.actions), paid)
+                edge.demos.append(demo)
+                if len(edge.demos) >= wanted:
+                    briefing.documented.add((source, target))
+        for attempt in report.tries:
+            self.roster.record(attempt)
+            if attempt.arrival:
+                arrivals = graph.site(attempt.outcome.landing).arrivals
+                arrivals[:] = [*arrivals, attempt.arrival][-self.config.edge.arrivals :]
+        if trip.start and not report.tries:
+            self._judge_anchor(trip, report)
+        if report.best_score is not None:
+            self.best_found = max(report.best_score, -np.inf if self.best_found is None else self.best_found)
+        self.spent[trip.purpose] += report.steps
+        self.manager.hear(trip, report)
+        briefing.exhausted.update(filter(self.explorer.exhausted, report.bursts))
+
+    def _judge_anchor(self, trip: Trip, report: Report) -> None:
+        """The fastest arrival is often a doomed one. After three quick deaths in a row, any arrival may replace it."""
+        assert trip.start is not None
+        node = trip.start.moment.view.node
+        site = self.graph.site(node)
+        if trip.start is site.anchor:
+            site.quick_deaths = site.quick_deaths + 1 if report.died and report.steps <= _QUICK else 0
+            if site.quick_deaths >= 3:
+                site.merit = self._briefing.merits[node] = None
+
+    def state_dict(self) -> dict[str, Any]:
+        shares = self._call("state_dict", [()] * self._crews)
+        return {
+            "graph": self.graph.state_dict(),
+            "roster": self.roster.state_dict(),
+            "manager": self.manager.state_dict(),
+            "workers": {worker: state for share in shares for worker, state in share.items()},
+            "rng": self.rng.bit_generator.state,
+            "counts": (dict(self.spent), self.rebuilding_steps, self.best_found),
+        }
+
+    def _load(self, state: dict[str, Any]) -> None:
+        self.roster.load_state_dict(state["roster"])
+        self.manager.load_state_dict(state["manager"])
+        self.rng.bit_generator.state = state["rng"]
+        spent, self.rebuilding_steps, self.best_found = state["counts"]
+        self.spent = Counter(spent)
+        workers, crews = state["workers"].items(), self._crews
+        shares = [({worker: own for worker, own in workers if worker % crews == crew},) for crew in range(crews)]
+        self._call("load_state_dict", shares)
+        wanted = max(1, self.config.search.demos)
+        self._briefing = Briefing(
+            merits={node: site.merit for node, site in self.graph.sites()},
+            documented={(edge.source, edge.target) for edge in self.graph.edges if len(edge.demos) >= wanted},
+            exhausted=set(filter(self.explorer.exhausted, self.graph.digraph)),
+        )

@@ -1,0 +1,70 @@
+"""One process's share of the work: it makes trips for anyone, and trains the workers that live with it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from skills.graph import stack
+from skills.graph.actor import Actor, Briefing, Report, Trip
+from skills.graph.attempt import Experience, Rules
+from skills.graph.config import GraphConfig
+from skills.graph.network import Architecture, Weights
+from skills.graph.worker import Worker
+from skills.graph.world import World
+
+
+@dataclass
+class Lesson:
+    """What one worker is to learn from in a round."""
+
+    weights: Weights | None = None  # Set for a worker that has no buffers yet.
+    experiences: list[tuple[Experience, int, float]] = field(default_factory=list)  # As Worker.store takes them.
+    updates: int = 0
+    success_rate: float = 0.0
+
+
+class Crew:
+    def __init__(self, world: World, rules: Rules, config: GraphConfig, device: torch.device):
+        self._actor, self._config, self._device = Actor(world, rules, config), config.worker, device
+        self._architecture = Architecture(rules.inputs, config.worker.hidden, rules.actions)
+        self._workers: dict[int, Worker] = {}
+
+    def act(self, briefing: Briefing, trips: list[Trip], budget: int) -> tuple[list[Report], int]:
+        """Also returns the steps spent on rebuilding snapshots."""
+        world = self._actor.world
+        world.rebuilding_steps = 0
+        return self._actor.act(briefing, trips, budget), world.rebuilding_steps
+
+    def learn(
+        self, lessons: dict[int, Lesson], keep: set[int], seed: int
+    ) -> dict[int, tuple[Weights, dict[str, float]]]:
+        """Drops every worker not in `keep`. Returns the new weights and statistics of those that had updates."""
+        self._workers = {number: worker for number, worker in self._workers.items() if number in keep}
+        due: dict[int, int] = {}
+        for number, lesson in lessons.items():
+            if lesson.weights is not None:
+                self._workers[number] = Worker(lesson.weights, self._config)
+            worker = self._workers[number]
+            worker.success_rate = lesson.success_rate
+            for experience in lesson.experiences:
+                worker.store(*experience)
+            if lesson.updates and len(worker.replay) >= self._config.min_replay:
+                due[number] = lesson.updates * self._config.gradient_steps
+        if not due:
+            return {}
+        workers = [self._workers[number] for number in due]
+        reports = stack.train(workers, [*due.values()], self._architecture, np.random.default_rng(seed), self._device)
+        return {number: (self._workers[number].weights, report) for number, report in zip(due, reports, strict=True)}
+
+    def state_dict(self) -> dict[int, Any]:
+        return {number: worker.state_dict() for number, worker in self._workers.items()}
+
+    def load_state_dict(self, state: dict[int, Any]) -> None:
+        self._workers = {number: Worker.from_state_dict(own, self._config) for number, own in state.items()}
+
+    def close(self) -> None:
+        self._actor.world.env.close()

@@ -1,0 +1,217 @@
+"""An edge, and the bookkeeping that takes it from training to reliable."""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skills.graph import nodes
+from skills.graph.attempt import Order, Outcome
+from skills.graph.config import EdgeConfig
+from skills.graph.nodes import Node
+
+# The sequential test (Wald, 1945) weighs "succeeds at the threshold" against "succeeds this much less often".
+_CLEARLY_WORSE = 0.2
+_EVIDENCE = 3.0  # Log odds of 20 to 1: 13 successes in a row, or 2 failures, at a threshold of 0.95.
+TRUSTED = 20  # Outcomes after which a worker's record is taken at face value.
+
+
+class Status(enum.StrEnum):
+    TRAINING = "training"
+    EVALUATING = "evaluating"
+    RELIABLE = "reliable"
+    DEAD = "dead"
+
+
+class Demo(NamedTuple):
+    """T actions that crossed an edge, with their loops cut out."""
+
+    features: np.ndarray  # [T + 1, F]
+    actions: np.ndarray  # [T]
+
+
+@dataclass
+class Record:
+    """A worker, and how its latest greedy attempts at one edge ended."""
+
+    worker: int
+    outcomes: list[Outcome] = field(default_factory=list)
+
+    @property
+    def success_rate(self) -> float:
+        return _rate([outcome.ending == "arrived" for outcome in self.outcomes])
+
+
+class Edge:
+    """Evaluating (greedy, no updates) leads to reliable or to training, and training leads back to evaluating."""
+
+    def __init__(self, source: Node, target: Node, config: EdgeConfig, via: tuple[Node, ...] = ()):
+        self.source, self.target, self.via, self.config = source, target, via, config
+        self.status = Status.EVALUATING
+        self.train_window: deque[bool] = deque(maxlen=config.window)
+        self.eval_window: deque[bool] = deque(maxlen=config.window)
+        self.past_window: deque[bool] = deque(maxlen=config.window)
+        self.train_count = self.total_successes = 0
+        self.reward, self.duration, self.life_lost = 0.0, 1.0, False  # Of a crossing, as running means.
+        self.crossings = 0
+        self.demos: list[Demo] = []
+        self.current: Record | None = None
+        self.kept: Record | None = None  # The frozen worker that serves while a thawed copy tries to beat it.
+        self.tried: list[int] = []  # Other edges' workers that failed here.
+        self.thaws = 0
+        self.stint = 0  # Training attempts since the last thaw.
+
+    @property
+    def degree(self) -> int:
+        return len(self.via) + 1
+
+    @property
+    def limit(self) -> int:
+        """Steps that an attempt may take. A node that takes long to cross gets more."""
+        return max(self.config.steps_per_degree * self.degree, math.ceil(2 * self.duration))
+
+    @property
+    def best(self) -> Record | None:
+        """The worker that a policy should use."""
+        current, kept = self.current, self.kept
+        if current is None or kept is None:
+            return current
+        return current if len(current.outcomes) >= TRUSTED and current.success_rate > kept.success_rate + 0.1 else kept
+
+    @property
+    def recent_success_rate(self) -> float:
+        return _rate(list(self.past_window)[-10:])
+
+    def order(self, worker: int, practice: bool = False, epsilon: float = 0.0) -> Order:
+        """Outside practice, the first step on the target is enough."""
+        holds = practice and self.status is not Status.RELIABLE and self.source != self.target
+        hold = self.config.hold if holds and not nodes.ending_of(self.target) else 1
+        via = self.via if self.config.stop_astray else None
+        return Order(self.source, self.target, worker, self.limit, via, hold, epsilon, practice)
+
+    def note_crossing(self, reward: float, duration: int) -> None:
+        self.crossings += 1
+        weight = 1 / min(self.crossings, 10)
+        self.reward += weight * (reward - self.reward)
+        self.duration += weight * (duration - self.duration)
+
+    def assign(self, worker: int, status: Status) -> None:
+        self.current, self.stint = Record(worker), 0
+        self._become(status)
+
+    def thaw(self, copy: int) -> None:
+        """Trains a copy of the frozen worker. Each thaw trains for longer, and asks for more evidence."""
+        self.kept, self.thaws = self.best, self.thaws + 1
+        self.assign(copy, Status.TRAINING)
+
+    def record(self, worker: int, outcome: Outcome, judged: bool) -> None:
+        """Counts an attempt. One that is not `judged` took random actions, so it says little about the worker."""
+        own = next((record for record in (self.current, self.kept) if record and record.worker == worker), None)
+        if own is None or outcome.ending == "cut":
+            return
+        success = outcome.ending == "arrived"
+        self.total_successes += success
+        self.life_lost |= outcome.ending == "died"
+        if judged:
+            own.outcomes = [*own.outcomes[1 - self.config.window :], outcome][-self.config.window :]
+            if success:
+                self.note_crossing(outcome.reward, outcome.duration)
+        if own is self.current:
+            self.past_window.append(success)
+            if self.status is Status.TRAINING:
+                self._trained(success, judged)
+            elif self.status is Status.EVALUATING and judged:
+                self._evaluated(own, success)
+
+    @property
+    def slipping(self) -> bool:
+        """Whether a reliable edge's own record now says otherwise."""
+        if self.status is not Status.RELIABLE or self.current is None:
+            return False
+        if not self.config.sequential:
+            return not any(self.past_window)
+        return self._too_many_failures(outcome.ending == "arrived" for outcome in self.current.outcomes)
+
+    def _trained(self, success: bool, judged: bool) -> None:
+        self.train_count += 1
+        self.stint += 1
+        if judged:
+            self.train_window.append(success)
+        config, rigour = self.config, 2 ** min(self.thaws, 3)
+        passed = self._enough_successes(self.train_window)
+        if config.sequential:
+            recent = list(self.train_window)[-round(_EVIDENCE / self._evidence([True])) :]
+            passed = self.stint >= 40 * (rigour - 1) and (passed or self._evidence(recent) >= _EVIDENCE * 0.9)
+        if passed:
+            self._become(Status.EVALUATING)
+        elif config.give_up and self.stint >= config.give_up and not any(self.past_window):
+            self.status = Status.DEAD
+
+    def _evaluated(self, own: Record, success: bool) -> None:
+        self.eval_window.append(success)
+        evidence = self._evidence(self.eval_window) if self.config.sequential else 0.0
+        if self._too_many_failures(self.eval_window) or evidence <= -_EVIDENCE:
+            self._become(Status.TRAINING)
+        elif self._enough_successes(self.eval_window) or evidence >= _EVIDENCE * 2 ** min(self.thaws, 3):
+            self.status = Status.RELIABLE
+            own.outcomes = own.outcomes[-len(self.eval_window) :]  # The rest were made by earlier weights.
+
+    def _become(self, status: Status) -> None:
+        self.status = status
+        self.train_window.clear()
+        self.eval_window.clear()
+
+    def _enough_successes(self, window: Iterable[bool]) -> bool:
+        return sum(window) >= round(self.config.threshold * self.config.window, 9)
+
+    def _too_many_failures(self, window: Iterable[bool]) -> bool:
+        return sum(not success for success in window) > round((1 - self.config.threshold) * self.config.window, 9)
+
+    def _evidence(self, window: Iterable[bool]) -> float:
+        good, bad = self.config.threshold, self.config.threshold - _CLEARLY_WORSE
+        gain, loss = math.log(good / bad), math.log((1 - good) / (1 - bad))
+        return sum(gain if success else loss for success in window)
+
+    def __str__(self) -> str:
+        windows = {"train": self.train_window, "eval": self.eval_window, "past": self.past_window}
+        rates = " ".join(f"{name} {sum(window)}/{len(window)}" for name, window in windows.items())
+        return (
+            f"{self.source} -> {self.target}: {self.status}, degree {self.degree}, {rates}, "
+            f"train count {self.train_count}, reward {self.reward:.4g}, total successes {self.total_successes}, "
+            f"life lost {'yes' if self.life_lost else 'no'}"
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        """Only what differs from a new edge, since most edges are never attempted."""
+        blank = vars(Edge(self.source, self.target, self.config))
+        state = {name: value for name, value in vars(self).items() if name == "demos" or value != blank[name]}
+        for name, value in state.items():
+            if isinstance(value, Record):
+                state[name] = value.worker, value.outcomes
+            elif isinstance(value, deque):
+                state[name] = bytes(value)
+            elif isinstance(value, Status):
+                state[name] = value.value
+        return state
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            if name in ("current", "kept"):
+                value = Record(value[0], [Outcome(*outcome) for outcome in value[1]])
+            elif name.endswith("_window"):
+                value = deque(map(bool, value), maxlen=self.config.window)
+            elif name == "status":
+                value = Status(value)
+            elif name == "demos":
+                value = [Demo(*demo) for demo in value]
+            setattr(self, name, value)
+
+
+def _rate(successes: list[bool]) -> float:
+    return sum(successes) / len(successes) if successes else 0.0

@@ -1,0 +1,116 @@
+"""The policy of a graph run: it follows the plan, edge by edge, from whichever node it finds itself in."""
+
+from __future__ import annotations
+
+import functools
+import random
+from typing import Any
+
+import gymnasium as gym
+import networkx as nx
+
+from skills.core.errors import InputError
+from skills.core.policy import Policy
+from skills.graph import nodes
+from skills.graph.attempt import Attempt, Order, Rules
+from skills.graph.network import Architecture, QFunction, Weights
+from skills.graph.nodes import Node
+from skills.graph.perception import Perception, Senses, View
+
+_KEY = "skills"  # Where `wrap` puts, in info, the view and the reward that led to it.
+
+
+class Executor(Policy):
+    """The plan names an edge for every node that it can, so a landing anywhere among them is a new plan at once.
+
+    In any other node, the executor borrows the edge of the most similar one. After a timeout it takes a few random
+    steps, more each time, since a greedy worker that is stuck would stay stuck.
+    """
+
+    def __init__(self, state: dict[str, Any], senses: Senses, rules: Rules, hidden: tuple[int, ...]):
+        self._state, self._senses, self._rules = state, senses, rules
+        self._orders = {order[0]: Order(*order) for order in state["orders"]}
+        architecture = Architecture(rules.inputs, hidden, rules.actions)
+        self._workers = {worker: QFunction(architecture, Weights(*own)) for worker, own in state["weights"].items()}
+        self._similar: dict[Node, Order | None] = {}
+        self._actions: list[Any] = []
+        self.reset()
+
+    @functools.cached_property
+    def graph(self) -> nx.DiGraph:
+        """Every node and edge that the run found, with plain attributes."""
+        graph = nx.DiGraph()
+        graph.add_nodes_from(self._state["nodes"])
+        graph.add_edges_from(self._state["edges"])
+        return graph
+
+    def wrap(self, env: gym.Env) -> gym.Env:
+        perception = Perception(self._senses, env)
+        self._actions = perception.adapter.actions()
+        if len(self._actions) != self._rules.actions:
+            raise InputError(
+                f"This policy learned {self._rules.actions} actions, and the environment has {env.action_space}. "
+                "Give it the environment that it was trained on."
+            )
+        return _Perceiving(env, perception, self._rules.features)
+
+    def reset(self) -> None:
+        self._attempt: Attempt | None = None
+        self._previous, self._lives = -1, 0
+        self._timeouts = self._random_steps = 0
+        self._rng = random.Random(0)
+
+    def act(self, obs: Any, info: dict[str, Any]) -> Any:
+        if _KEY not in info or not self._actions:
+            raise InputError("A graph policy plays a wrapped environment. First do: env = policy.wrap(env)")
+        view, reward = info[_KEY]
+        if self._attempt and (ending := self._attempt.advance(view.node, reward, view.lives < self._lives)):
+            self._attempt = None
+            self._timeouts = self._timeouts + 1 if ending == "timeout" else 0
+            self._random_steps = 2 * self._timeouts
+        if self._attempt is None and not self._random_steps and (order := self._order_for(view.node)):
+            self._attempt = Attempt(order, self._rules)
+        if self._attempt:
+            inputs = self._attempt.inputs(view.features, self._previous)
+            self._previous = int(self._workers[self._attempt.order.worker](inputs).argmax())
+        else:
+            self._previous = self._rng.randrange(len(self._actions))
+            self._random_steps = max(0, self._random_steps - 1)
+        self._lives = view.lives
+        return self._actions[self._previous]
+
+    def _order_for(self, node: Node) -> Order | None:
+        if node in self._orders:
+            return self._orders[node]
+        if node not in self._similar:
+            nearest = min(self._orders, key=lambda known: nodes.distance(node, known), default=None)
+            self._similar[node] = None if nearest is None else self._orders[nearest]._replace(source=node)
+        return self._similar[node]
+
+    def _caption(self) -> str:
+        if self._attempt is None:
+            return "at random"
+        order, names = self._attempt.order, self.graph.nodes(data="name")
+        source = names[order.source] if order.source in self.graph else f"{order.source}, off the graph"
+        return f"from {source}\nto {names[order.target]}"
+
+
+class _Perceiving(gym.Wrapper):
+    def __init__(self, env: gym.Env, perception: Perception, features: int):
+        super().__init__(env)
+        self._perception, self._features = perception, features
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        obs, info = self.env.reset(seed=seed, options=options)
+        self._perception.adapter.begin_episode()
+        view: View = self._perception.see(obs, info)
+        if view.features.size != self._features:
+            raise InputError(
+                f"This policy's workers take {self._features} features, and the environment gives "
+                f"{view.features.size}. Give it the environment that it was trained on."
+            )
+        return obs, {**info, _KEY: (view, 0.0)}
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        return obs, reward, terminated, truncated, {**info, _KEY: (self._perception.see(obs, info), float(reward))}

@@ -1,0 +1,156 @@
+"""From an observation to what the graph works with: a node, the workers' features, and the lives left."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from skills.core.adapter import Adapter
+from skills.core.errors import EnvError, InputError, describe
+from skills.core.spaces import ObservationCodec, discrete_values
+from skills.graph import nodes
+from skills.graph.nodes import Node
+
+Abstraction = Callable[[Any, dict[str, Any]], Any]
+_MOST_FEATURES = 4096
+_CODE_SIZE = 64  # Features in the thermometer code, shared among the dimensions.
+
+
+class View(NamedTuple):
+    node: Node
+    features: np.ndarray
+    lives: int
+
+
+class Ranges(NamedTuple):
+    """For each Box value in an observation: its bounds, measured where the space has none, and its usual spread."""
+
+    low: np.ndarray
+    high: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def measure(cls, codec: ObservationCodec, observations: list[Any]) -> Ranges:
+        seen = np.array([codec.encode(obs)[codec.continuous] for obs in observations], np.float64)
+        low, high = codec.low[codec.continuous], codec.high[codec.continuous]
+        low, high = np.where(np.isinf(low), seen.min(axis=0), low), np.where(np.isinf(high), seen.max(axis=0), high)
+        high = np.where(high > low, high, low + 1)
+        spread = seen.std(axis=0)
+        return cls(low, high, np.where(spread > 1e-6, spread, (high - low) / 4))
+
+
+@dataclass(frozen=True)
+class Senses:
+    """How a run perceives any copy of its environment."""
+
+    adapter: Callable[[gym.Env], Adapter]
+    abstraction: Abstraction | str | None  # A function, "grid:BINS", or None for the adapter's own.
+    ranges: Ranges | None  # None where neither the nodes nor the features need them.
+
+
+class Perception:
+    """Senses, attached to one environment."""
+
+    def __init__(self, senses: Senses, env: gym.Env):
+        self.adapter = senses.adapter(env)
+        self._space, self._ranges = env.observation_space, senses.ranges
+        self._codec = None if senses.ranges is None else ObservationCodec(self._space)
+        self._abstraction = senses.abstraction or self.adapter.default_abstraction()
+        self._bins = self._parse_grid(self._abstraction) if isinstance(self._abstraction, str) else None
+
+    @property
+    def constants(self) -> tuple[Any, ...]:
+        """What a deep copy may share with the original."""
+        return self._space, self._ranges, self._codec, self._abstraction, self._bins
+
+    @property
+    def adapter_abstracts(self) -> bool:
+        return self._abstraction is None
+
+    def see(self, obs: Any, info: dict[str, Any]) -> View:
+        try:
+            features, lives = self.adapter.features(obs, info), self.adapter.lives(obs, info)
+        except Exception as error:
+            raise EnvError(f"The adapter failed with {describe(error)}") from error
+        features = self._encode(obs) if features is None else np.asarray(features, np.float32)
+        return View(self._node(obs, info), features, lives)
+
+    def region(self, node: Node) -> Node:
+        return nodes.plain(self.adapter.region(node)) if self.adapter_abstracts else node
+
+    def name(self, node: Node) -> str:
+        if kind := nodes.ending_of(node):
+            return f"{kind.strip('<>')} at {self.name(node[1])}"
+        return self.adapter.name(node) if self.adapter_abstracts else str(node)
+
+    def _node(self, obs: Any, info: dict[str, Any]) -> Node:
+        if self._bins is not None:
+            return self._cell(obs, self._bins)
+        function = self._abstraction if callable(self._abstraction) else self.adapter.abstract
+        try:
+            node = function(obs, info)
+        except InputError:
+            raise
+        except Exception as error:
+            raise EnvError(
+                f"The abstraction {_called(function)} raised {describe(error)}, on the observation {_brief(obs)}. "
+                "It must take (obs, info), and work in every state."
+            ) from error
+        try:
+            if node is None:
+                raise TypeError("None")
+            return nodes.plain(node)
+        except (TypeError, ValueError) as error:
+            raise EnvError(
+                f"The abstraction {_called(function)} returned {_brief(node)}, and a node cannot hold {error}. "
+                "Return something hashable, such as a tuple of ints."
+            ) from None
+
+    def _cell(self, obs: Any, bins: np.ndarray) -> Node:
+        assert self._codec and self._ranges  # noqa: PT018
+        low, high, _ = self._ranges
+        values = self._codec.encode(obs)[self._codec.continuous]
+        # A value on the upper bound belongs to the last cell. Past a measured bound, the cells go on.
+        cells = np.floor((values - low) / (high - low) * bins).astype(int) - (values == high)
+        return (*cells.tolist(), *discrete_values(self._space, obs))
+
+    def _encode(self, obs: Any) -> np.ndarray:
+        """Box values are scaled by their spread. A few of them also get a thermometer code, for sharp boundaries."""
+        assert self._codec and self._ranges  # noqa: PT018
+        low, high, spread = self._ranges
+        flat = self._codec.encode(obs)
+        if flat.size > _MOST_FEATURES:
+            raise InputError(
+                f"An observation makes {flat.size:,} features, and workers take at most {_MOST_FEATURES:,}. "
+                "Wrap the environment to give fewer, or pass an --adapter that defines features()."
+            )
+        if not low.size:
+            return flat
+        values = flat[self._codec.continuous]
+        flat[self._codec.continuous] = (values - low) / spread
+        if (levels := min(32, _CODE_SIZE // low.size)) < 8:
+            return flat
+        code = ((values - low) / (high - low) * levels)[:, None] - np.arange(levels)
+        return np.concatenate((flat, code.clip(0, 1).ravel()), dtype=np.float32)
+
+    def _parse_grid(self, text: str) -> np.ndarray:
+        assert self._ranges
+        words, size = text.removeprefix("grid:").split(","), self._ranges.low.size
+        if not all(word.strip().isdecimal() and 0 < int(word) < 10**9 for word in words):
+            raise InputError(f"'{text}' must be grid:BINS with a whole number above 0, such as grid:8 or grid:8,4.")
+        if len(words) not in (1, size):
+            raise InputError(f"'{text}' has {len(words)} numbers. Give one, or one for each of the {size} Box values.")
+        return np.array([int(word) for word in words])
+
+
+def _called(function: Any) -> str:
+    return getattr(function, "__qualname__", type(function).__name__)
+
+
+def _brief(value: Any) -> str:
+    text = " ".join(repr(value).split())
+    return text if len(text) <= 160 else text[:157] + "..."

@@ -1,0 +1,190 @@
+"""Which worker serves which edge: hiring, reuse, freezing and thawing, and each round's lessons."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from skills.graph import nodes
+from skills.graph.actor import Try
+from skills.graph.attempt import Attempt, Experience, Order, Rules
+from skills.graph.config import GraphConfig
+from skills.graph.crew import Lesson
+from skills.graph.edge import Demo, Edge, Status
+from skills.graph.graph import SkillGraph
+from skills.graph.network import Architecture, Weights
+from skills.graph.planner import Planner
+from skills.graph.worker import epsilon, update_chance
+
+logger = logging.getLogger("skills")
+_FIRST_UPDATES = 40  # On the demos alone, before a new worker's first lesson counts.
+
+
+class Roster:
+    """Holds every worker's acting weights. Buffers and optimisers live with the crews, and only for `live` workers."""
+
+    def __init__(self, graph: SkillGraph, rules: Rules, config: GraphConfig, rng: np.random.Generator):
+        self.graph, self.rules, self.config, self.rng = graph, rules, config, rng
+        self.architecture = Architecture(rules.inputs, config.worker.hidden, rules.actions)
+        self.weights: dict[int, Weights] = {}
+        self.changed: set[int] = set()  # Since the actors were last told.
+        self.frozen: dict[int, Hashable] = {}  # Each with its move, oldest first.
+        self.live: dict[int, None] = {}  # Least recently taught first.
+        self.statistics: dict[int, dict[str, float]] = {}
+        self.staffed: dict[Edge, None] = {}
+        self.hired = self.reused = self.skipped_steps = 0
+        self._lessons: dict[Edge, list[Try]] = {}
+        self._warned = False
+
+    def practice_order(self, edge: Edge) -> Order:
+        """An order for the worker that the edge is training or testing. It finds the edge one, if need be."""
+        if edge.current is None:
+            self._staff(edge)
+        assert edge.current is not None
+        if edge.status is Status.DEAD:  # Still wanted, so there is no other way.
+            edge.assign(self._hire(edge), Status.TRAINING)
+        chance = epsilon(edge.stint, edge.recent_success_rate, self.config.worker)
+        order = edge.order(
+            edge.current.worker, practice=True, epsilon=chance if edge.status is Status.TRAINING else 0.0
+        )
+        return order._replace(record=order.worker not in self.frozen)
+
+    def thaw(self, edge: Edge) -> None:
+        assert edge.best is not None
+        edge.thaw(self._add(self.weights[edge.best.worker]))
+
+    def record(self, attempt: Try) -> Edge:
+        edge = self.graph.edge(attempt.order.source, attempt.order.target)
+        assert edge is not None
+        # Once a borrowed worker has failed, its further attempts in this round are no training of the edge.
+        if not (edge.status is Status.TRAINING and edge.current and edge.current.worker in self.frozen):
+            edge.record(attempt.order.worker, attempt.outcome, attempt.greedy or not self.config.worker.greedy_share)
+        self._lessons.setdefault(edge, []).append(attempt)
+        return edge
+
+    def close_round(self, planner: Planner) -> dict[int, Lesson]:
+        """Acts on the edges' new statuses, and says what each worker is to learn."""
+        lessons = {}
+        for edge, tries in self._lessons.items():
+            self._review(edge, planner)
+            assert edge.current is not None
+            worker = edge.current.worker
+            if worker not in self.frozen and edge.status is not Status.DEAD:
+                lessons[worker] = self._lesson(edge, [one for one in tries if one.order.worker == worker])
+        self._lessons = {}
+        in_use = {record.worker for edge in self.staffed for record in (edge.current, edge.kept) if record}
+        for worker in [worker for worker in self.weights if worker not in in_use]:
+            for table in (self.weights, self.frozen, self.live, self.statistics):
+                table.pop(worker, None)
+            self.changed.add(worker)
+        for worker in list(self.live)[: -max(self.config.live_workers, len(lessons))]:
+            del self.live[worker]
+        return lessons
+
+    def take_results(self, results: dict[int, tuple[Weights, dict[str, float]]]) -> None:
+        for worker, (weights, statistics) in results.items():
+            self.weights[worker] = weights
+            self.changed.add(worker)
+            skipped = statistics["skipped_steps"]
+            self.skipped_steps += int(skipped)
+            own = self.statistics[worker]
+            own |= statistics | {"skipped_steps": own.get("skipped_steps", 0.0) + skipped}
+            if statistics["max_td_error"] > self.config.worker.large_td_error and not self._warned:
+                self._warned = True
+                logger.warning(
+                    "Worker %d has a TD error of %.3g, where values lie near 1. Check the scale of its inputs, "
+                    "or lower --worker.learning-rate.",
+                    *(worker, statistics["max_td_error"]),
+                )
+
+    def _staff(self, edge: Edge) -> None:
+        """Lends the edge a frozen worker of the same move that it has not tried, or else gives it a new one."""
+        config, move = self.config.worker, nodes.move(edge.source, edge.target)
+        self.staffed[edge] = None
+        if config.reuse and len(edge.tried) != config.reuse_tries:
+            peers = [worker for worker, own in self.frozen.items() if own == move and worker not in edge.tried]
+            if peers:
+                # With few tries to spend, the newest come first: they were trained where the older ones failed.
+                edge.assign(peers[-1 if config.reuse_tries else 0], Status.EVALUATING)
+                return
+        edge.assign(self._hire(edge), Status.TRAINING if self.config.search.demos else Status.EVALUATING)
+
+    def _hire(self, edge: Edge) -> int:
+        self.hired += 1
+        examples = [experience.inputs for experience, _, _ in self._demonstrations(edge)]
+        return self._add(self.architecture.initial(np.concatenate(examples), self.rng))
+
+    def _add(self, weights: Weights) -> int:
+        worker = max(self.weights, default=-1) + 1
+        self.weights[worker] = weights
+        self.changed.add(worker)
+        return worker
+
+    def _review(self, edge: Edge, planner: Planner) -> None:
+        assert edge.current is not None
+        worker = edge.current.worker
+        if edge.status is Status.TRAINING and worker in self.frozen:
+            edge.tried.append(worker)
+            self._staff(edge)
+        elif edge.status is Status.DEAD:
+            self.live.pop(worker, None)
+        elif edge.slipping:
+            self.thaw(edge)
+        elif edge.status is Status.RELIABLE and self.config.worker.freeze and worker not in self.frozen:
+            self.frozen[worker] = nodes.move(edge.source, edge.target)
+            self.live.pop(worker, None)
+        if edge.status is Status.RELIABLE and edge.kept:
+            worth = planner.latest.worth
+            if worth(planner.measured(edge, edge.kept)) > worth(planner.measured(edge, edge.current)):
+                edge.current = edge.kept
+            edge.kept = None
+
+    def _lesson(self, edge: Edge, tries: list[Try]) -> Lesson:
+        assert edge.current is not None
+        config, worker, rate = self.config.worker, edge.current.worker, edge.recent_success_rate
+        lesson = Lesson(success_rate=rate)
+        if worker not in self.live:
+            lesson.weights = self.weights[worker]
+            if self.config.search.demos and self.rules.hold == 1:
+                lesson.experiences += self._demonstrations(edge)
+                lesson.updates = _FIRST_UPDATES * (edge.train_count <= len(tries))
+        self.live.pop(worker, None)
+        self.live[worker] = None
+        fresh = [(one.experience, one.order.hold, 0.0) for one in tries if one.experience is not None]
+        lesson.experiences += fresh
+        steps = sum(len(experience.actions) for experience, _, _ in fresh)
+        lesson.updates += int(self.rng.poisson(steps * config.updates_per_step * update_chance(rate, config)))
+        if edge.status is Status.EVALUATING:
+            lesson.updates = 0
+        if fresh:
+            self.statistics.setdefault(worker, {}).update(
+                epsilon=tries[-1].order.epsilon,
+                success_rate=rate,
+                mean_reward=float(np.mean([experience.rewards.sum() for experience, _, _ in fresh])),
+            )
+        self.statistics.setdefault(worker, {})
+        return lesson
+
+    def _demonstrations(self, edge: Edge) -> Iterator[tuple[Experience, int, float]]:
+        for demo, steps_after in self.graph.demos(edge):
+            yield self._experience(edge, demo), 1, steps_after
+
+    def _experience(self, edge: Edge, demo: Demo) -> Experience:
+        attempt, count = Attempt(edge.order(0), self.rules), len(demo.actions)
+        inputs = np.array([attempt.inputs(*pair) for pair in zip(demo.features, (-1, *demo.actions), strict=True)])
+        rewards = (np.arange(count) == count - 1).astype(np.float32)
+        places = [edge.source] * (count - 1) + [edge.target]
+        return Experience(inputs, demo.actions, np.zeros(count, bool), rewards, places, "arrived")
+
+    def state_dict(self) -> dict[str, Any]:
+        plain = ("weights", "frozen", "live", "statistics", "hired", "reused", "skipped_steps")
+        return {name: getattr(self, name) for name in plain}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.weights = {worker: Weights(*weights) for worker, weights in self.weights.items()}
+        self.changed = set(self.weights)
+        self.staffed = dict.fromkeys(edge for edge in self.graph.edges if edge.current)

@@ -1,0 +1,160 @@
+"""The Method of `skills explore`: it gives the graph its environments and processes."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import logging
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from skills.core.wrappers import Guarded
+from skills.graph import startup
+from skills.graph.attempt import Rules
+from skills.graph.config import PAPER, GraphConfig
+from skills.graph.executor import Executor
+from skills.graph.perception import Ranges, Senses
+from skills.graph.world import WayBack, World
+from skills.runtime.adapters import senses_of
+from skills.runtime.environments import make_env
+from skills.runtime.processes import Child, Host, Local, call_all
+from skills.runtime.spec import Spec
+
+if TYPE_CHECKING:
+    from skills.graph.crew import Crew
+
+logger = logging.getLogger("skills")
+
+
+def default_config(algorithm: str) -> GraphConfig:
+    return GraphConfig()
+
+
+def preset(algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    if given.get("preset") != "paper":
+        return {}
+    # The published runs with sticky actions neither teleported nor favoured past successes.
+    return PAPER | ({"restore": False, "success_weight": 1.0} if given.get("sticky") else {})
+
+
+def make_policy(spec: Spec, state: dict[str, Any]) -> Executor:
+    ranges = state["ranges"] and Ranges(*state["ranges"])
+    return Executor(state, senses_of(spec, ranges), Rules(**state["rules"]), spec.config.worker.hidden)
+
+
+def make_learner(spec: Spec, state: dict[str, Any] | None) -> GraphLearner:
+    return GraphLearner(spec, state)
+
+
+@dataclasses.dataclass(frozen=True)
+class Findings:
+    """What the start-up checks found. A resumed run keeps them."""
+
+    ranges: Ranges | None
+    rules: Rules
+    way_back: WayBack
+    why_walk: str
+    privileged: str
+    steps: int
+
+
+def inspect(spec: Spec) -> Findings:
+    config: GraphConfig = spec.config
+    with contextlib.closing(_training_env(spec)) as env:
+        senses, step_cost = startup.sample(env, senses_of(spec), spec.run.layout_seed)
+        world = World(env, senses, spec.run.sticky, spec.run.layout_seed, "walk")
+        startup.wander(world)
+    worlds = [world]
+
+    def make_world(way_back: WayBack) -> World:
+        worlds.append(_world(spec, senses, way_back))
+        return worlds[-1]
+
+    way_back, why_walk = startup.find_way_back(make_world) if config.restore else ("walk", "")
+    features, actions = world.moment.view.features.size, len(world.actions)
+    rules = Rules(features, actions, config.edge.hold, step_cost, config.edge.negative_reward_fails)
+    steps = sum(used.env.steps for used in worlds)
+    return Findings(senses.ranges, rules, way_back, why_walk, world.perception.adapter.privileged, steps)
+
+
+class GraphLearner:
+    def __init__(self, spec: Spec, state: dict[str, Any] | None):
+        from skills.graph.coordinator import Coordinator
+
+        if state:
+            saved = state["findings"]
+            ranges = saved["ranges"] and Ranges(*saved["ranges"])
+            self.findings = Findings(**saved | {"ranges": ranges, "rules": Rules(**saved["rules"])})
+        else:
+            self.findings = inspect(spec)
+        found, run = self.findings, spec.run
+        if found.why_walk:
+            logger.warning("%s has no snapshots, as %s. The agent will walk back to nodes.", run.env, found.why_walk)
+        make_crew = functools.partial(_crew, spec, found)
+        self._hosts: list[Host] = [Local(make_crew())]
+        self._hosts += [Child(make_crew) for _ in range(run.workers - 1)]
+        call, restores = functools.partial(call_all, self._hosts), found.way_back != "walk"
+        self.coordinator = Coordinator(spec.config, found.rules, restores, run.seed, call, run.workers, state)
+
+    @property
+    def steps(self) -> int:
+        return self.coordinator.steps
+
+    @property
+    def eval_steps(self) -> int:
+        return self.findings.steps + self.coordinator.rebuilding_steps
+
+    def advance(self, total: int) -> dict[str, float]:
+        return self.coordinator.run_round(total)
+
+    def policy_state(self) -> dict[str, Any]:
+        return self.coordinator.policy_state() | {"ranges": self.findings.ranges, "rules": vars(self.findings.rules)}
+
+    def summary(self) -> dict[str, Any]:
+        counts, best = self.coordinator.counts(), self.coordinator.best_found
+        size = f"{counts['graph/nodes']:,} nodes and {counts['graph/edges']:,} edges, {counts['graph/reliable']:,} reliable"
+        notes = [f"Graph: {size}"]
+        if best is None:
+            notes.append(
+                "No reward was found, so there is no route, and the policy acts at random. "
+                "Resume with more --steps, or see what `skills check` says of the abstraction."
+            )
+        else:
+            notes.append(f"Best found in training, which is no score: {best:.4g}")
+        found = self.findings
+        return {
+            "privileged": found.privileged,
+            "way_back": found.way_back,
+            "best_found": best,
+            **counts,
+            "notes": notes,
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        findings = vars(self.findings) | {"rules": vars(self.findings.rules)}
+        return self.coordinator.state_dict() | {"findings": findings}
+
+    def close(self) -> None:
+        for host in self._hosts:
+            host.close()
+
+
+def _training_env(spec: Spec) -> Guarded:
+    """A World applies sticky actions and the fixed layout itself, since its snapshots must hold both."""
+    return make_env(dataclasses.replace(spec, run=dataclasses.replace(spec.run, sticky=0.0, layout_seed=None)))
+
+
+def _world(spec: Spec, senses: Senses, way_back: WayBack) -> World:
+    return World(_training_env(spec), senses, spec.run.sticky, spec.run.layout_seed, way_back)
+
+
+def _crew(spec: Spec, found: Findings) -> Crew:
+    from skills.graph.crew import Crew
+    from skills.runtime.devices import find_device
+
+    device = find_device(spec.run.device)
+    world = _world(spec, senses_of(spec, found.ranges), found.way_back)
+    if world.perception.adapter_abstracts and found.ranges is None:
+        world.perception.adapter.skip_observations()
+    return Crew(world, found.rules, spec.config, device)
