@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from skills.control.agent import Metrics, Task, inherited
 from skills.control.off_policy import Experience, OffPolicyConfig, make_network
-from skills.core.losses import dueling, huber_loss, q_learning_target
-from skills.core.networks import MLP, ConvNet, parameters, polyak
+from skills.core.losses import dueling, huber, q_learning_target
+from skills.core.networks import MLP, ConvNet, parameters, polyak, with_pullback
 from skills.core.optimizer import Optimizer
 from skills.core.pixels import SMALLEST_SIDE, Frames
 from skills.core.settings import setting
 from skills.core.state import Stateful
-from skills.core.transitions import Batch, Transition
+from skills.core.transitions import Transition
+
+_GROUP = 8  # Most gradient steps whose batches are drawn, and whose targets are found, in one go.
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class DQNConfig(OffPolicyConfig):
     max_grad_norm: float | None = inherited(OffPolicyConfig, "max_grad_norm", 10.0)
     replay_size: int = inherited(OffPolicyConfig, "replay_size", 100_000)
     batch_size: int = inherited(OffPolicyConfig, "batch_size", 128)
+    update_every: int = inherited(OffPolicyConfig, "update_every", 16)
     update_ratio: float = inherited(OffPolicyConfig, "update_ratio", 0.25)
     n_step: int = inherited(OffPolicyConfig, "n_step", 3)
     lr: float = setting(1e-3, "the learning rate", above=0)
@@ -34,6 +36,7 @@ class DQNConfig(OffPolicyConfig):
     dueling: bool = setting(True, "learn a state's value apart from its actions' advantages")
     final_epsilon: float = setting(0.05, "chance of a random action, once it has fallen from 1", low=0, high=1)
     epsilon_share: float = setting(0.2, "share of the run over which that chance falls", above=0, high=1)
+    noise_correlation: float = setting(0.5, "chance that a random action is held for another step", low=0, high=0.999)
     priority_alpha: float = setting(0.0, "how strongly replay favours large errors; 0.6 is usual", low=0, high=1)
     priority_beta: float = setting(0.4, "starting power of the importance weights, which rises to 1", low=0, high=1)
     frames: int = setting(4, "images: how many of the latest the network sees", low=1, high=64)
@@ -42,7 +45,7 @@ class DQNConfig(OffPolicyConfig):
 
 
 class DQN(Stateful):
-    saved = ("experience", "frames", "online", "target", "optimizer")
+    saved = ("experience", "frames", "online", "target", "optimizer", "random_actions")
 
     def __init__(self, task: Task, config: DQNConfig, rng: np.random.Generator):
         self.task, self.config, self.rng = task, config, rng
@@ -56,8 +59,12 @@ class DQN(Stateful):
         else:
             self.frames, (channels, *sides) = Frames(task.envs, config.frames), task.shape
             self.online = ConvNet([config.frames * channels, *sides], [*config.hidden, outputs], rng, task.device)
+        # Q-values are linear in the network's outputs, dueling or not: Q = output @ readout.
+        identity = torch.eye(outputs, device=task.device)
+        self.readout = dueling(identity) if config.dueling else identity
         self.target = self.online.frozen_copy()
         self.optimizer = Optimizer(parameters(self.online), config.lr, config.optimizer, config.max_grad_norm)
+        self.random_actions: list[int | None] = rng.integers(self.choices, size=task.envs).tolist()
 
     def epsilon(self, progress: float) -> float:
         return 1 + (self.config.final_epsilon - 1) * min(1.0, progress / self.config.epsilon_share)
@@ -66,47 +73,58 @@ class DQN(Stateful):
         inputs = self.frames[self.frames.current(obs)] if self.frames else self.experience.observations(obs)
         action = self.online.predict(inputs)[:, : self.choices].argmax(1, keepdims=True)
         epsilon = 1.0 if self.experience.warming_up else self.epsilon(progress)
-        for env, luck in enumerate(self.rng.random(len(obs)).tolist()):
-            if luck < epsilon:
-                action[env] = self.rng.integers(self.choices)
+        # Keeping the last decision, greedy or random, leaves the share of random actions at epsilon.
+        for env, (keep, explore) in enumerate(self.rng.random((len(obs), 2)).tolist()):
+            if keep >= self.config.noise_correlation:
+                self.random_actions[env] = int(self.rng.integers(self.choices)) if explore < epsilon else None
+            if self.random_actions[env] is not None:
+                action[env] = self.random_actions[env]
         return action
 
     def observe(self, transition: Transition, progress: float) -> Metrics:
-        config, replay = self.config, self.experience.replay
+        config = self.config
         self.experience.add(self._store_frames(self.frames, transition) if self.frames else transition)
         metrics: Metrics = {"replay/epsilon": self.epsilon(progress)}
+        beta = config.priority_beta + (1 - config.priority_beta) * progress
         if config.priority_alpha:
-            metrics["replay/beta"] = config.priority_beta + (1 - config.priority_beta) * progress
-        for number in self.experience.due():
-            slots, weights = replay.sample(config.batch_size, self.rng, float(metrics.get("replay/beta", 1.0)))
-            rows = replay[slots]
-            if self.frames:
-                rows |= {name: self.frames[rows[name]] for name in ("obs", "next_obs")}
-            weight = torch.as_tensor(weights, device=self.task.device) if config.priority_alpha else None
-            loss, q, target = self.update(self.experience.batch(rows), weight, config.lr_scale(progress))
-            if config.priority_alpha:  # Divergence is reported, with its cure, at the next action.
-                replay.prioritize(slots, (q - target).nan_to_num().numpy(force=True))
-            if number % config.target_period == 0:
+            metrics["replay/beta"] = beta
+        due = self.experience.due()
+        while due:
+            until_copy = -due[0] % config.target_period + 1
+            count = min(len(due), until_copy, _GROUP)
+            metrics |= self.update(count, beta, config.lr_scale(progress))
+            if count == until_copy:
                 polyak([self.target], [self.online], 1.0)
-            metrics |= {"critic/loss": loss, "critic/q": q}
+            due = due[count:]
         return metrics
 
     def policy_state(self) -> dict[str, Any]:
         return {"network": self.online.export(), "squash": False} | self.experience.normalizers()
 
-    def update(self, batch: Batch, weight: Tensor | None, lr_scale: float = 1.0) -> tuple[Tensor, Tensor, Tensor]:
-        """One gradient step, with importance weights [B]. Returns the loss, and the values [B] and their targets."""
+    def update(self, count: int, beta: float, lr_scale: float) -> Metrics:
+        """`count` gradient steps, each on a batch of its own. All their targets are found before the first."""
+        config, replay = self.config, self.experience.replay
+        slots, weights = replay.sample(count * config.batch_size, self.rng, beta)
+        rows = replay[slots]
+        if self.frames:
+            rows |= {name: self.frames[rows[name]] for name in ("obs", "next_obs")}
+        batch = self.experience.batch(rows)
         with torch.no_grad():
-            next_q_target = self._q(self.target, batch.next_obs)
-            next_q = self._q(self.online, batch.next_obs) if self.config.double else next_q_target
-            target = q_learning_target(batch.reward, batch.discount, next_q, next_q_target)
-        q = self._q(self.online, batch.obs).gather(1, batch.action).squeeze(1)
-        loss = huber_loss(q, target, weight)
-        self.optimizer.minimize(loss, lr_scale)
-        return loss, q, target
+            next_q_target = self.target(batch.next_obs) @ self.readout
+            next_q = self.online(batch.next_obs) @ self.readout if config.double else next_q_target
+            targets = q_learning_target(batch.reward, batch.discount, next_q, next_q_target)
 
-    def _q(self, network: MLP | ConvNet, obs: Tensor) -> Tensor:
-        return dueling(network(obs)) if self.config.dueling else network(obs)
+        errors = []
+        columns = batch.obs, self.readout.T[batch.action[:, 0]], targets, targets.new_tensor(weights)
+        for obs, readout, target, weight in zip(*(column.chunk(count) for column in columns), strict=True):
+            output, pullback = with_pullback(self.online, obs)
+            q = (output * readout).sum(1)
+            errors.append(q - target)
+            loss, gradient = huber(errors[-1], weight)
+            self.optimizer.step(pullback(gradient[:, None] * readout), lr_scale)
+        if config.priority_alpha:  # Divergence is reported, with its cure, at the next action.
+            replay.prioritize(slots, torch.cat(errors).nan_to_num().numpy(force=True))
+        return {"critic/loss": loss, "critic/q": q}
 
     def _store_frames(self, frames: Frames, transition: Transition) -> Transition:
         if len(replay := self.experience.replay) == replay.capacity:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,8 @@ from skills.core.returns import n_step
 from skills.core.settings import setting
 from skills.core.state import Stateful
 from skills.core.transitions import Batch, Transition
+
+_LONGEST_WAIT = 64  # Steps wait to be stored together, which costs far less than one by one.
 
 
 @dataclass(frozen=True)
@@ -49,32 +51,28 @@ class Experience(Stateful):
         self.observations = ObservationNormalizer(task.continuous & config.normalize_observations)
         self.rewards = ReturnNormalizer()
         self.seen = self.updates = 0
-        self._window: list[Transition] = []
+        self._recent: list[Transition] = []
 
     @property
     def warming_up(self) -> bool:
         return self.seen < self.config.warmup
 
     def add(self, transition: Transition) -> None:
-        config, window = self.config, self._window
         self.seen += len(transition.reward)
-        if config.normalize_observations:
-            self.observations.update(transition.obs)
-        if config.normalize_returns:
-            self.rewards.update(transition.reward, transition.discount(config.gamma), transition.ended)
-        window.append(transition)
-        if len(window) == config.n_step:
-            rows = window[0].obs, window[0].action, *n_step(window, config.gamma)
-            self.replay.add(dict(zip(Batch._fields, rows, strict=True)))
-            del window[0]
+        if self.config.normalize_returns:
+            self.rewards.update(transition.reward, transition.discount(self.config.gamma), transition.ended)
+        self._recent.append(transition)
+        if len(self._recent) >= self.config.n_step + _LONGEST_WAIT:
+            self._store()
 
-    def due(self) -> Iterator[int]:
-        """Counts off the gradient steps that are owed now, by their number in the run, from 1."""
-        config = self.config
-        earned = (self.seen - config.warmup) // config.update_every * config.update_every * config.update_ratio
-        while self.updates + 1 <= earned and len(self.replay):
-            self.updates += 1
-            yield self.updates
+    def due(self) -> range:
+        """The gradient steps that the caller must take now, by their number in the run, from 1."""
+        config, done = self.config, self.updates
+        earned = int((self.seen - config.warmup) // config.update_every * config.update_every * config.update_ratio)
+        if earned > done:
+            self._store()
+            self.updates = earned if len(self.replay) else done
+        return range(done + 1, self.updates + 1)
 
     def sample(self) -> Batch:
         return self.batch(self.replay[self.replay.sample(self.config.batch_size, self.rng)[0]])
@@ -89,12 +87,24 @@ class Experience(Stateful):
         return {"observations": self.observations.state_dict(), "rewards": self.rewards.state_dict()}
 
     def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"window": self._window}
+        return super().state_dict() | {"recent": self._recent}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        self._window = [Transition(*step) for step in state["window"]]
-        self._window[-1:] = [step.cut() for step in self._window[-1:]]
+        self._recent = [Transition(*step) for step in state["recent"]]
+        self._recent[-1:] = [step.cut() for step in self._recent[-1:]]
+
+    def _store(self) -> None:
+        """Moves to the replay each recent step that has its n - 1 successors."""
+        config, envs = self.config, self.task.envs
+        if (ready := len(self._recent) - config.n_step + 1) < 1:
+            return
+        columns = [np.concatenate(column) for column in zip(*self._recent, strict=True)]
+        window = [Transition(*(c[k * envs : (k + ready) * envs] for c in columns)) for k in range(config.n_step)]
+        self.observations.update(window[0].obs)
+        rows = window[0].obs, window[0].action, *n_step(window, config.gamma)
+        self.replay.add(dict(zip(Batch._fields, rows, strict=True)))
+        del self._recent[:ready]
 
 
 def make_network(task: Task, config: AgentConfig, rng: np.random.Generator, outputs: int, actions: int = 0) -> MLP:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -37,11 +36,11 @@ def dueling(output: Tensor) -> Tensor:
     return advantage + (value - advantage.mean(1, keepdim=True))
 
 
-def huber_loss(prediction: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
-    """The mean of squared errors that turn linear beyond 1, each times its `weight`. All are [B]."""
-    if weight is None:
-        return F.huber_loss(prediction, target)
-    return (weight * F.huber_loss(prediction, target, reduction="none")).mean()
+def huber(error: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    """The weighted mean of half the squared errors [B], which turn linear beyond 1, and its gradient [B]."""
+    slope = error.clamp(-1, 1)
+    gradient = slope * weight / len(error)
+    return gradient.dot(error.sub(slope, alpha=0.5)), gradient
 
 
 def conjugate_gradient(product: Callable[[Tensor], Tensor], b: Tensor, iterations: int) -> Tensor:

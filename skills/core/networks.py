@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -122,6 +122,23 @@ class MLP(Stateful):
             values.append(x)
         return [*values, _product(x, *self._layers[-1])]
 
+    def _backward(
+        self, inputs: list[Tensor], grad: Tensor, wants_x: bool, wants_weights: bool
+    ) -> tuple[Tensor | None, Tensor | None]:
+        """The gradients of the input and of the weights, from each layer's input and the gradient of the output."""
+        pieces: list[Tensor] = []
+        for depth in reversed(range(len(inputs))):
+            x, (weight, _) = inputs[depth], self._layers[depth]
+            if wants_weights:
+                pieces[:0] = _product(x.T, grad).view(-1), grad.sum(0)
+            if depth or wants_x:
+                grad = _product(grad, weight.T)
+            if depth and self.activation == "relu":
+                grad = torch.ops.aten.threshold_backward.default(grad, x, 0)
+            elif depth:
+                grad = torch.ops.aten.tanh_backward.default(grad, x)
+        return grad if wants_x else None, torch.cat(pieces) if wants_weights else None
+
 
 class _OneNode(torch.autograd.Function):
     """A whole MLP as one node of the autograd graph: at these sizes a node for each operation costs more than it."""
@@ -133,20 +150,8 @@ class _OneNode(torch.autograd.Function):
         return output
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        network, (wants_x, wants_weights, _) = ctx.network, ctx.needs_input_grad
-        pieces: list[Tensor] = []
-        for depth in reversed(range(len(ctx.inputs))):
-            x, (weight, _) = ctx.inputs[depth], network._layers[depth]
-            if wants_weights:
-                pieces[:0] = _product(x.T, grad).view(-1), grad.sum(0)
-            if depth or wants_x:
-                grad = _product(grad, weight.T)
-            if depth and network.activation == "relu":
-                grad = torch.ops.aten.threshold_backward.default(grad, x, 0)
-            elif depth:
-                grad = torch.ops.aten.tanh_backward.default(grad, x)
-        return grad if wants_x else None, torch.cat(pieces) if wants_weights else None, None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        return *ctx.network._backward(ctx.inputs, grad, *ctx.needs_input_grad[:2]), None
 
 
 def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -221,3 +226,15 @@ def polyak(targets: Sequence[MLP | ConvNet], sources: Sequence[MLP | ConvNet], t
     """Moves frozen copies a share `tau` of the way to their sources."""
     for target, source in zip(parameters(*targets), parameters(*sources), strict=True):
         target.lerp_(source.detach(), tau)
+
+
+def with_pullback(network: MLP | ConvNet, x: Tensor) -> tuple[Tensor, Callable[[Tensor], Sequence[Any]]]:
+    """The network's output, and a function from that output's gradient to those of `parameters(network)`.
+
+    Where a loss has a gradient simple enough to write down, this saves the cost of autograd.
+    """
+    if isinstance(network, MLP) and x.is_cpu:
+        *inputs, output = network._forward(x)
+        return output, lambda grad: network._backward(inputs, grad, wants_x=False, wants_weights=True)[1:]
+    output = network(x)
+    return output.detach(), lambda grad: torch.autograd.grad(output, parameters(network), grad)

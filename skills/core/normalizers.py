@@ -57,11 +57,11 @@ class ReturnNormalizer(Stateful):
     The usual divisor, the standard deviation, vanishes when all returns are alike.
     """
 
-    saved = ("count", "sum_of_squares")
+    saved = ("count", "sum_of_squares", "running")
 
     def __init__(self) -> None:
         self.count, self.sum_of_squares = 0, 0.0
-        self._running = np.zeros(1)
+        self.running = np.zeros(1)
 
     @property
     def scale(self) -> float:
@@ -69,6 +69,6 @@ class ReturnNormalizer(Stateful):
 
     def update(self, reward: np.ndarray, discount: np.ndarray, ended: np.ndarray) -> None:
         """Takes in one step of N environments."""
-        returns = self._running + reward
+        returns = self.running + reward
         self.count, self.sum_of_squares = self.count + len(returns), self.sum_of_squares + float(returns.dot(returns))
-        self._running = returns * discount * ~ended
+        self.running = returns * discount * ~ended

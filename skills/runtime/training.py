@@ -31,6 +31,7 @@ from skills.core.networks import diverged
 from skills.core.pixels import PixelCodec, is_image
 from skills.core.spaces import ObservationCodec
 from skills.runtime.collector import Collector
+from skills.runtime.config import RunConfig
 from skills.runtime.devices import find_device
 from skills.runtime.environments import make_env
 from skills.runtime.evaluation import episode_seeds
@@ -56,10 +57,16 @@ def default_config(algorithm: str) -> Any:
     return ALGORITHMS[algorithm][1]
 
 
+def read_presets() -> dict[str, dict[str, dict[str, Any]]]:
+    return tomllib.loads(resources.files("skills.control").joinpath("presets.toml").read_text("utf-8"))
+
+
 def preset(algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    presets = tomllib.loads(resources.files("skills.control").joinpath("presets.toml").read_text("utf-8"))
-    found = presets.get("all", {}) | presets.get(algorithm, {}).get(re.sub(r"-v\d+$", "", given.get("env", "")), {})
-    return found | {"envs": max(found.get("envs", default_config(algorithm).envs), given.get("workers", 1))}
+    found = read_presets().get(algorithm, {}).get(re.sub(r"-v\d+$", "", given.get("env", "")), {})
+    envs = max(found.get("envs", default_config(algorithm).envs), given.get("workers", 1))
+    # A short run has fewer tests, so that each has enough episodes to tell a better policy from a luckier one.
+    steps = given.get("steps", RunConfig.steps)
+    return found | {"envs": envs, "eval_every": max(steps // 10, min(steps // 4, 10_000), 1)}
 
 
 def make_learner(spec: Spec, state: dict[str, Any] | None) -> ControllerLearner:
@@ -102,7 +109,8 @@ class ControllerLearner:
             raise
 
     def advance(self, total: int) -> dict[str, float]:
-        agent, collector, actions = self.agent, self._collector, []
+        agent, collector = self.agent, self._collector
+        actions: list[np.ndarray] = []
         latest: Metrics = {}
         with np.errstate(over="ignore", invalid="ignore"):  # A NaN in a network has a message of its own.
             while len(actions) < _STRETCH and (left := total - self.steps):

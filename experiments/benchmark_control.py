@@ -1,0 +1,203 @@
+"""Times our controllers, Stable-Baselines3's and SBX's in turn, on one core, with the same settings.
+
+    pip install ".[bench]"
+    python experiments/benchmark_control.py [--quick] [--seeds 0 1 2] [--peer-python OTHER_VENV/bin/python]
+
+Each run has a process of its own. The three take turns, a stretch of steps at a time, so that a change in the machine's
+speed falls on all alike. A run's clock starts after its imports, and stops for tests and for the others' turns. It ends
+at the first test that reaches the task's score, or at its budget. Steps per second are over the stretches that all
+three ran, less the first, which holds the warm-up and JAX's compilation. Time to the score includes the first. No
+library writes logs or checkpoints.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import importlib
+import itertools
+import json
+import os
+import platform
+import re
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+RESULTS = Path(__file__).parent / "results" / "control_speed.json"
+LIBRARIES = {"skills": "hierarchical-skills", "stable_baselines3": "stable-baselines3", "sbx": "sbx-rl"}
+TEST_EPISODES, FEWEST_STRETCHES = 10, 4
+Actor = Callable[[Any], Any]
+
+
+class Task(NamedTuple):
+    env: str
+    score: float
+    stretch: int  # Steps between tests.
+    budget: int
+    ours: dict[str, Any]
+    theirs: dict[str, Any]
+
+
+# What the peers do not do is switched off in ours.
+PLAIN = {"normalize_observations": False, "normalize_returns": False, "final_lr_scale": 1.0}
+OUR_PENDULUM = {"gamma": 0.98, "hidden": (256, 256), "batch_size": 256, "warmup": 500, "noise_correlation": 0.0}
+OUR_PENDULUM |= {"actor_lr": 1e-3, "critic_lr": 1e-3, "tau": 0.005, "n_step": 1, "update_ratio": 1}
+THEIR_PENDULUM = {"gamma": 0.98, "batch_size": 256, "learning_starts": 500, "learning_rate": 1e-3}
+# PPO and DQN have the RL Baselines3 Zoo's settings for CartPole, with constant learning rate and clip range.
+TASKS = {
+    "ppo": Task(
+        *("CartPole-v1", 475, 5120, 51_200),
+        {"envs": 8, "rollout": 32, "batch_size": 256, "epochs": 20, "gamma": 0.98, "gae_lambda": 0.8}
+        | {"actor_lr": 1e-3, "critic_lr": 1e-3, "hidden": (64, 64)},
+        {"n_steps": 32, "batch_size": 256, "n_epochs": 20, "gamma": 0.98, "gae_lambda": 0.8, "learning_rate": 1e-3},
+    ),
+    "dqn": Task(
+        *("CartPole-v1", 475, 2560, 51_200),
+        {"lr": 2.3e-3, "batch_size": 64, "warmup": 768, "update_every": 256, "update_ratio": 0.5, "target_period": 128}
+        | {"final_epsilon": 0.04, "epsilon_share": 0.16, "hidden": (256, 256), "gamma": 0.99}
+        | {"double": False, "dueling": False, "n_step": 1, "noise_correlation": 0.0},
+        {"learning_rate": 2.3e-3, "batch_size": 64, "learning_starts": 1000, "train_freq": 256, "gradient_steps": 128}
+        | {"target_update_interval": 10, "exploration_final_eps": 0.04, "exploration_fraction": 0.16},
+    ),
+    "sac": Task("Pendulum-v1", -200, 1000, 8000, OUR_PENDULUM | {"temperature": 1.0}, THEIR_PENDULUM),
+    "td3": Task("Pendulum-v1", -200, 1000, 10_000, OUR_PENDULUM | {"noise": 0.1}, THEIR_PENDULUM),
+}
+
+
+def learn_ours(algorithm: str, seed: int, pause: Callable[[int, Actor], bool]) -> None:
+    from skills.runtime.spec import make_spec
+
+    task = TASKS[algorithm]
+    spec = make_spec("train", algorithm, PLAIN | task.ours | {"env": task.env, "seed": seed})
+    learner = spec.method.make_learner(spec, None)
+    for mark in range(task.stretch, task.budget + 1, task.stretch):
+        while learner.steps < mark:
+            learner.advance(task.budget)
+        policy = spec.method.make_policy(spec, learner.policy_state())
+        if not pause(learner.steps, lambda obs, policy=policy: policy.act(obs, {})):  # type: ignore[misc]
+            break
+
+
+def learn_theirs(library: str, algorithm: str, seed: int, pause: Callable[[int, Actor], bool]) -> None:
+    import numpy as np
+    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.noise import NormalActionNoise
+
+    task = TASKS[algorithm]
+    settings = task.theirs | {"policy_kwargs": {"net_arch": list(task.ours["hidden"])}}
+    if algorithm == "td3":
+        settings["action_noise"] = NormalActionNoise(np.zeros(1), np.full(1, task.ours["noise"]))
+    env = make_vec_env(task.env, task.ours.get("envs", 1), seed)
+    model = getattr(sys.modules[library], algorithm.upper())("MlpPolicy", env, seed=seed, device="cpu", **settings)
+
+    def on_step(*_: Any) -> bool:
+        steps = model.num_timesteps
+        return bool(steps % task.stretch) or pause(steps, lambda obs: model.predict(obs, deterministic=True)[0])
+
+    model.learn(task.budget, callback=on_step)
+
+
+def serve(library: str, algorithm: str, seed: int) -> None:
+    """Learns for one stretch at each line of input, and answers with the steps, seconds, score and peak megabytes."""
+    import gymnasium as gym
+    import torch
+
+    torch.set_num_threads(1)
+    importlib.import_module("skills.runtime.training" if library == "skills" else library)
+    env, seconds = gym.make(TASKS[algorithm].env), 0.0
+
+    def pause(steps: int, act: Actor) -> bool:
+        nonlocal began, seconds
+        seconds, total = seconds + time.perf_counter() - began, 0.0
+        for episode in range(TEST_EPISODES):
+            (obs, _), over = env.reset(seed=1000 + episode), False
+            while not over:
+                obs, reward, terminated, truncated, _ = env.step(act(obs))
+                total, over = total + float(reward), terminated or truncated
+        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        print(json.dumps([steps, round(seconds, 3), round(total / TEST_EPISODES, 1), megabytes]), flush=True)
+        go_on = bool(sys.stdin.readline())
+        began = time.perf_counter()
+        return go_on
+
+    print(json.dumps(metadata.version(LIBRARIES[library])), flush=True)
+    if not sys.stdin.readline():
+        return
+    began = time.perf_counter()
+    if library == "skills":
+        learn_ours(algorithm, seed, pause)
+    else:
+        learn_theirs(library, algorithm, seed, pause)
+
+
+def answer(child: subprocess.Popen[str]) -> Any:
+    assert child.stdout
+    if not (line := child.stdout.readline()):
+        sys.exit('A run failed. The peers are installed by: pip install ".[bench]"')
+    return json.loads(line)
+
+
+def compare(algorithm: str, seed: int, pythons: dict[str, str], quick: bool) -> Iterator[dict[str, Any]]:
+    task = TASKS[algorithm]
+    curves: dict[str, list[Any]] = {library: [] for library in pythons}
+    with contextlib.ExitStack() as stack:
+        children, versions = {}, {}
+        for library, python in pythons.items():
+            command = [python, __file__, "--serve", library, "--algorithms", algorithm, "--seeds", str(seed)]
+            child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            children[library], versions[library] = stack.enter_context(child), answer(child)
+        for turn in range(2 if quick else task.budget // task.stretch):
+            for library, child in children.items():
+                if turn < FEWEST_STRETCHES or all(score < task.score for _, _, score, _ in curves[library]):
+                    print(file=child.stdin, flush=True)
+                    curves[library].append(answer(child))
+    shared = min(map(len, curves.values()))
+    for library, curve in curves.items():
+        (first_steps, first_seconds, *_), (steps, seconds, *_) = curve[0], curve[shared - 1]
+        yield {"algorithm": algorithm, "library": library, "version": versions[library], "seed": seed} | {
+            "steps_per_second": round((steps - first_steps) / (seconds - first_seconds), 1),
+            "seconds_to_score": next((seconds for _, seconds, score, _ in curve if score >= task.score), None),
+            "peak_megabytes": curve[-1][3],
+            "steps_seconds_score": [point[:3] for point in curve],
+        }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--quick", action="store_true", help="time one stretch of each run, and save nothing")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--algorithms", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--libraries", nargs="+", choices=LIBRARIES, default=list(LIBRARIES))
+    parser.add_argument("--peer-python", default=sys.executable, help="a Python that has the peers installed")
+    parser.add_argument("--out", type=Path, default=RESULTS)
+    parser.add_argument("--serve", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.serve:
+        serve(args.serve, args.algorithms[0], args.seeds[0])
+        return
+
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # Children inherit it.
+    pythons = {library: sys.executable if library == "skills" else args.peer_python for library in args.libraries}
+    runs = []
+    for seed, algorithm in itertools.product(args.seeds, args.algorithms):
+        for run in compare(algorithm, seed, pythons, args.quick):
+            runs.append(run)
+            print(*(f"{name}={value}" for name, value in list(run.items())[:-1]), flush=True)
+    if not args.quick:
+        model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        lines = ",\n".join(map(json.dumps, runs))
+        partial = args.out.with_suffix(".partial")
+        partial.write_text(
+            f'{{"cpu": {json.dumps(model[1] if model else platform.machine())}, "runs": [\n{lines}\n]}}\n'
+        )
+        partial.replace(args.out)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,162 @@
+"""Tiny environments whose values and best actions are known, and ways to train on them."""
+
+import contextlib
+
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium import spaces
+
+from skills.control.off_policy import q_values
+from skills.core.losses import dueling
+from skills.runtime.collector import DURATION
+from skills.runtime.spec import make_spec
+
+ON_POLICY, CONTINUOUS = ["ppo", "a2c", "trpo"], ["sac", "td3", "ddpg"]
+ALGORITHMS = [*ON_POLICY, *CONTINUOUS, "dqn"]
+ONE = np.ones(1, np.float32)
+
+
+def natural_actions(algorithm):
+    return spaces.Box(-1.0, 1.0, (1,)) if algorithm in CONTINUOUS else spaces.Discrete(2)
+
+
+def small(algorithm):
+    """Settings under which a probe is learned in a few hundred updates."""
+    if algorithm in ON_POLICY:
+        rates = {"critic_lr": 0.01} | ({} if algorithm == "trpo" else {"actor_lr": 0.01})
+        return {"hidden": (16,), "envs": 4, "rollout": 8} | rates
+    shared = {"hidden": (32,), "envs": 4, "warmup": 100, "batch_size": 64, "update_ratio": 0.25}
+    if algorithm == "dqn":
+        return shared | {"lr": 0.02, "target_period": 5, "update_every": 8}
+    return shared | {"actor_lr": 0.01, "critic_lr": 0.02, "tau": 0.3}
+
+
+def quiet(**settings):
+    """Run settings with no GIF or progress bar."""
+    return {"gif_seconds": 0, "progress": False, "eval_episodes": 2, "eval_every": 10**6} | settings
+
+
+def new_learner(algorithm, env, state=None, **settings):
+    spec = make_spec("train", algorithm, small(algorithm) | settings | {"env": env})
+    return spec, spec.method.make_learner(spec, state)
+
+
+def learn(algorithm, env, steps, **settings):
+    """The agent and its last policy, from the real learner with no run folder."""
+    torch.set_num_threads(1)
+    spec, learner = new_learner(algorithm, env, **settings)
+    with contextlib.closing(learner):
+        while learner.steps < steps:
+            learner.advance(steps)
+    return learner.agent, spec.method.make_policy(spec, learner.policy_state())
+
+
+def value(agent, obs):
+    """The agent's estimate for an observation, in the environment's own units, taking action 0 where that matters."""
+    parts = agent.model if hasattr(agent, "model") else agent.experience
+    x = torch.from_numpy(parts.observations(obs[None]))
+    if hasattr(agent, "model"):
+        estimate = parts.critic(x)
+    elif hasattr(agent, "online"):
+        estimate = dueling(agent.online(x))[0, 0]
+    else:
+        estimate = q_values(getattr(agent, "critics", None) or [agent.critic], x, torch.zeros(1, 1))[0]
+    return estimate.item() / parts.rewards.scale
+
+
+class Steady(gym.Env):
+    """One state and a reward of 1. After `length` actions the episode ends with the given flags."""
+
+    observation_space = spaces.Box(0.0, 1.0, (1,))
+
+    def __init__(self, actions, length=4, terminated=False, truncated=True, duration=1):
+        self.action_space, self.length, self.flags, self.duration = actions, length, (terminated, truncated), duration
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return ONE, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.time += 1
+        return ONE, 1.0, *(self.flags if self.time == self.length else (False, False)), {DURATION: self.duration}
+
+
+class Match(gym.Env):
+    """One step. The observation, 7 or 8, says which of two `answers` is right, and the reward falls with the miss."""
+
+    observation_space = spaces.Discrete(2, start=7)
+
+    def __init__(self, actions, answers):
+        self.action_space, self.answers = actions, answers
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue = int(self.np_random.integers(2))
+        return 7 + self.cue, {}
+
+    def step(self, action):
+        space = self.action_space
+        assert space.contains(action)
+        assert isinstance(space, spaces.Discrete) or action.dtype == space.dtype
+        miss = np.asarray(action, float) - self.answers[self.cue]
+        cost = (2 * miss / (space.high - space.low)) ** 2 if isinstance(space, spaces.Box) else miss != 0
+        return 7, -float(np.sum(cost)), True, False, {}
+
+
+class Counter(gym.Env):
+    """Observes 0, 1, ... and ends at a length of 3 or 5, drawn once. At step `fails_at`, `fault` is not finite."""
+
+    observation_space = spaces.Box(0.0, 5.0, (1,), np.float64)
+
+    def __init__(self, actions=None, fault=None, fails_at=23):
+        self.action_space, self.fault, self.fails_at, self.steps = actions or spaces.Discrete(2), fault, fails_at, 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        if seed is not None:
+            self.length = 3 + 2 * (seed % 2)
+        self.count = 0
+        return np.zeros(1), {}
+
+    def step(self, action):
+        self.count, self.steps = self.count + 1, self.steps + 1
+        fault = self.fault if self.steps == self.fails_at else None
+        obs = np.full(1, np.nan if fault == "observation" else float(self.count))
+        return obs, np.inf if fault == "reward" else float(np.sum(action)), self.count == self.length, False, {}
+
+
+class Flash(gym.Env):
+    """Two steps on RGB images. The first shows a bright half, the second nothing; naming that half then pays 1."""
+
+    observation_space, action_space = spaces.Box(0, 255, (40, 48, 3), np.uint8), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side, self.asked = int(self.np_random.integers(2)), False
+        image = np.zeros((40, 48, 3), np.uint8)
+        image[:, 24 * self.side : 24 * (self.side + 1)] = 255
+        return image, {}
+
+    def step(self, action):
+        over, self.asked = self.asked, True
+        return np.zeros((40, 48, 3), np.uint8), float(over and action == self.side), over, False, {}
+
+
+class Nested(gym.Env):
+    """A Dict of a Tuple and a MultiBinary, whose keys come in changing order."""
+
+    def __init__(self, actions):
+        inner = spaces.Tuple([spaces.Discrete(3), spaces.Box(-1.0, 1.0, (2,), np.float64)])
+        self.observation_space, self.action_space = spaces.Dict(a=inner, b=spaces.MultiBinary(2)), actions
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.observation_space.seed(int(self.np_random.integers(2**31)))
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        items = list(self.observation_space.sample().items())
+        return dict(items[:: self.np_random.choice([1, -1])]), 0.5, self.np_random.random() < 0.2, False, {}
