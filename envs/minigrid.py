@@ -98,6 +98,15 @@ class MiniGrid(Adapter):
                 out[width + height + 5 + index * len(_KINDS) + _KINDS[kind]] = 1.0
         return out
 
+    def action_mask(self, obs: Any, info: dict[str, Any]) -> list[bool]:
+        game = self.unwrapped
+        dx, dy = _HEADINGS[game.agent_dir]
+        ahead = game.grid.grid[(game.agent_pos[1] + dy) * game.width + game.agent_pos[0] + dx]
+        if ahead is None:
+            return [True, True, True, False, game.carrying is not None, False, False]
+        lift = ahead.can_pickup() and game.carrying is None
+        return [True, True, ahead.can_overlap(), lift, False, ahead.type in ("door", "box"), False]
+
     def snapshot(self) -> tuple[Any, ...]:
         game = self.unwrapped
         slots = {id(thing): slot for slot, thing in enumerate(game.grid.grid) if thing is not None}

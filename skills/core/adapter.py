@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -84,6 +84,10 @@ class Adapter:
             f"The skill graph needs discrete actions, at most {_MOST_ACTIONS} combinations of them, and this "
             f"environment has {space}. Wrap it to offer a few fixed actions, or use `skills train`."
         )
+
+    def action_mask(self, obs: Any, info: dict[str, Any]) -> Sequence[Any] | None:
+        """For each of `actions`, whether it would do anything now. Search mostly keeps to those that would."""
+        return info.get("action_mask")
 
     def snapshot(self) -> Any:
         """The unwrapped environment's state as plain data, without its random generators. None has it deep-copied."""

@@ -62,7 +62,7 @@ class Crossing(NamedTuple):
 class Try(NamedTuple):
     order: Order
     outcome: Outcome
-    greedy: bool
+    greedy: bool  # And from the edge's own source, so that it shows what a policy would meet.
     experience: Experience | None
     arrival: Snapshot | None
 
@@ -85,7 +85,7 @@ class Actor:
     def __init__(self, world: World, rules: Rules, config: GraphConfig):
         self.world, self.rules, self.config = world, rules, config
         self._architecture = Architecture(rules.inputs, config.worker.hidden, rules.actions)
-        self._known = Briefing()
+        self._blame, self._known = config.edge.blame_steps, Briefing()
         self._workers: dict[int, QFunction] = {}
         self._rng, self._report, self._budget, self._over = random.Random(), Report(), 0, False
         self._merits: dict[Node, tuple[float, int]] = {}  # Of the arrivals that this job has reported.
@@ -121,6 +121,8 @@ class Actor:
                 break
             tries.append(self._attempt(order))
             timeouts += tries[-1].outcome.ending == "timeout"
+            if len(tries) > 1 and tries[-1].outcome.ending == "died" and tries[-1].outcome.duration <= self._blame:
+                tries[-2] = _blamed(tries[-2], tries[-1].outcome)
             if order == trip.last:
                 break
         if trip.search or not self._report.steps:
@@ -130,6 +132,7 @@ class Actor:
     def _attempt(self, order: Order) -> Try:
         world, rng, attempt = self.world, self._rng, Attempt(order, self.rules)
         epsilon = 0.0 if rng.random() < self.config.worker.greedy_share else order.epsilon
+        from_source = world.moment.view.node == order.source
         inputs = [attempt.inputs(world.moment.view.features, world.moment.chosen)]
         steps: list[tuple[int, bool, bool, Node]] = []
         ending: Ending | None = None
@@ -141,6 +144,8 @@ class Actor:
             ending = attempt.advance(step.place, step.reward, step.life_lost) or ("cut" if self._over else None)
             inputs.append(attempt.inputs(world.moment.view.features, action))
             steps.append((action, action != greedy, attempt.on_target, step.place))
+        if ending == "cut" and step.over and attempt.steps >= self.config.edge.steps_per_degree:
+            ending = "timeout"  # It had its chance, or an edge longer than the episode could never fail.
         experience = None
         if order.record:
             actions, exploring, rewards, places = zip(*steps, strict=True)
@@ -154,7 +159,7 @@ class Actor:
             )
         entered = not epsilon and not self._over and ending in ("arrived", "strayed")
         outcome = Outcome(ending, step.place, attempt.reward, attempt.steps)
-        return Try(order, outcome, not epsilon, experience, world.snapshot() if entered else None)
+        return Try(order, outcome, from_source and not epsilon, experience, world.snapshot() if entered else None)
 
     def _search(self) -> None:
         """A burst of random actions, each held for a while. Under a visit limit, bursts chain until they meet it."""
@@ -163,11 +168,13 @@ class Actor:
             if node in self._known.exhausted and self._report.steps:
                 break
             self._report.bursts.append(node)
-            longest = rng.choice((1, round(config.repeat**0.5), config.repeat)) if config.vary_repeat else config.repeat
+            longest = round(config.repeat ** rng.choice((0.25, 0.5, 1))) if config.vary_repeat else config.repeat
             action = held = 0
             for _ in range(config.burst):
-                if held == 0:
-                    action, held = rng.randrange(self.rules.actions), rng.randint(1, longest)
+                if held <= 0 or (config.skip_idle and self._stretch.looped):
+                    masked = config.skip_idle and rng.random() < 0.9  # A mask may be wrong.
+                    action = rng.choice(self.world.useful_actions() if masked else range(self.rules.actions))
+                    held = rng.randint(1, longest)
                 held -= 1
                 self._step(action, sticky=not config.quiet)
                 if self._over:
@@ -208,6 +215,17 @@ class Actor:
             self._report.sightings.append(Sighting(node, perception.name(node), region, merit, snapshot))
 
 
+def _blamed(attempt: Try, death: Outcome) -> Try:
+    """An arrival that left the next worker no time to save itself is a death of the worker that made it."""
+    if attempt.outcome.ending != "arrived":
+        return attempt
+    experience = attempt.experience
+    if experience is not None:
+        experience = experience._replace(rewards=np.zeros_like(experience.rewards), ending="died")
+    outcome = attempt.outcome._replace(ending="died", landing=death.landing)
+    return attempt._replace(outcome=outcome, experience=experience)
+
+
 class _Stretch:
     """The steps taken since entering a node. Coming back to a state cuts out the loop that led there."""
 
@@ -215,11 +233,13 @@ class _Stretch:
         self.node, self.features = node, [features]
         self.actions: list[int] = []
         self.rewards: list[float] = []
+        self.looped = False  # Whether the last step came back to a state.
         self._seen = {features.tobytes(): 0}
 
     def add(self, action: int, reward: float, features: np.ndarray, keep: bool) -> None:
         index = self._seen.setdefault(features.tobytes(), len(self.features))
-        if keep or index == len(self.features):
+        self.looped = not keep and index < len(self.features)
+        if not self.looped:
             self.features.append(features)
             self.actions.append(action)
             self.rewards.append(reward)

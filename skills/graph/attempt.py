@@ -25,6 +25,7 @@ class Order(NamedTuple):
     hold: int = 1
     epsilon: float = 0.0
     record: bool = False  # Whether the worker will learn from this attempt.
+    peek: int = 0  # If set, the attempt is cut after this many steps, and counts only against the one before.
 
 
 class Outcome(NamedTuple):
@@ -101,4 +102,4 @@ class Attempt:
             return "arrived"
         if ending or (order.via is not None and place not in (order.source, order.target, *order.via)):
             return "strayed"
-        return "timeout" if self.steps >= order.limit else None
+        return "cut" if self.steps == order.peek else "timeout" if self.steps >= order.limit else None

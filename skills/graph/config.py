@@ -10,9 +10,10 @@ from skills.core.settings import setting
 
 @dataclass(frozen=True)
 class SearchConfig:
-    burst: int = setting(50, "random steps in one visit", low=1)
+    burst: int = setting(100, "random steps in one visit", low=1)
     repeat: int = setting(20, "most steps for which a random action is held", low=1)
-    vary_repeat: bool = setting(True, "draw each burst's longest hold from 1, the root of repeat, and repeat")
+    vary_repeat: bool = setting(True, "draw each burst's longest hold from repeat and its roots")
+    skip_idle: bool = setting(True, "keep to the adapter's action mask, and let go of an action that leads nowhere new")
     visit_limit: int | None = setting(None, "visits after which a node is no longer explored", low=1)
     quiet: bool = setting(True, "search without the sticky actions of --sticky")
     demos: int = setting(4, "discovering action sequences kept for each edge, to seed its worker", low=0)
@@ -26,9 +27,11 @@ class EdgeConfig:
     sequential: bool = setting(True, "settle clear cases early, and thaw a reliable edge that slips")
     steps_per_degree: int = setting(30, "an attempt's time limit, for each degree of its edge", low=1)
     max_degree: int = setting(3, "most crossings that a shortcut edge spans", low=1)
+    bridge_steps: int = setting(200, "longest bridge over nodes in which the plan goes in circles; 0: none", low=0)
     hold: int = setting(1, "steps in the target node that make a success", low=1)
     stop_astray: bool = setting(True, "end an attempt that enters a node off its edge")
     negative_reward_fails: bool = setting(False, "end an attempt at any negative reward")
+    blame_steps: int = setting(2, "a death this soon after an arrival also counts against the arrival", low=0)
     patience: int = setting(200, "failed attempts after which shortcuts are added round an edge", low=1)
     give_up: int | None = setting(600, "training attempts after which an edge with no recent success is dead", low=1)
     arrivals: int = setting(32, "recent arrivals kept in each node, for attempts to start from", low=1)
@@ -37,7 +40,7 @@ class EdgeConfig:
 @dataclass(frozen=True)
 class WorkerConfig:
     hidden: tuple[int, ...] = setting((64, 64), "sizes of the hidden layers", low=1)
-    gamma: float = setting(0.95, "discount inside an attempt", above=0, high=1)
+    gamma: float = setting(0.95, "discount inside an attempt; a long edge gets one nearer 1", above=0, high=1)
     learning_rate: float = setting(2e-3, "Adam's step size", above=0)
     batch: int = setting(32, "transitions in a gradient step", low=1)
     capacity: int = setting(5000, "transitions in the replay, and in the imitation buffer", low=1)
@@ -92,15 +95,19 @@ class GraphConfig:
 # code has it. docs/method.md lists where this preset still departs from that code.
 PAPER: dict[str, Any] = {
     "manager": "queue",
+    "search.burst": 50,
     "search.vary_repeat": False,
+    "search.skip_idle": False,
     "search.visit_limit": 500,
     "search.quiet": False,
     "search.demos": 0,
     "edge.sequential": False,
     "edge.max_degree": 15,
+    "edge.bridge_steps": 0,
     "edge.hold": 4,
     "edge.stop_astray": False,
     "edge.negative_reward_fails": True,
+    "edge.blame_steps": 0,
     "edge.patience": 100,
     "edge.give_up": None,
     "edge.arrivals": 1,

@@ -10,7 +10,7 @@ import numpy as np
 
 from skills.graph import export
 from skills.graph.actor import Briefing, Report, Trip
-from skills.graph.attempt import Rules
+from skills.graph.attempt import Outcome, Rules
 from skills.graph.config import GraphConfig
 from skills.graph.edge import Status
 from skills.graph.explorer import Explorer
@@ -19,6 +19,7 @@ from skills.graph.manager import RouteManager
 from skills.graph.planner import Planner
 from skills.graph.queue_manager import QueueManager
 from skills.graph.roster import Roster
+from skills.graph.world import Snapshot
 
 # Calls a method of every Crew, each with its own arguments, and returns their results in order.
 CallCrews = Callable[[str, Sequence[tuple[Any, ...]]], list[Any]]
@@ -130,10 +131,11 @@ class Coordinator:
                 if len(edge.demos) >= wanted:
                     briefing.documented.add((source, target))
         for attempt in report.tries:
+            if attempt.order.peek:
+                continue
             self.roster.record(attempt)
             if attempt.arrival:
-                arrivals = graph.site(attempt.outcome.landing).arrivals
-                arrivals[:] = [*arrivals, attempt.arrival][-self.config.edge.arrivals :]
+                self._keep_arrival(trip, attempt.outcome, attempt.arrival)
         if trip.start and not report.tries:
             self._judge_anchor(trip, report)
         if report.best_score is not None:
@@ -141,6 +143,13 @@ class Coordinator:
         self.spent[trip.purpose] += report.steps
         self.manager.hear(trip, report)
         briefing.exhausted.update(filter(self.explorer.exhausted, report.bursts))
+
+    def _keep_arrival(self, trip: Trip, outcome: Outcome, arrival: Snapshot) -> None:
+        """Pools should come to hold the states that the plan meets from reset. Others only fill empty places."""
+        pool, size = self.graph.site(arrival.moment.view.node).arrivals, self.config.edge.arrivals
+        from_anchor = trip.start and trip.start is self.graph.site(trip.start.moment.view.node).anchor
+        if trip.start is None or (outcome.ending != "strayed" and not from_anchor) or len(pool) < size / 4:
+            pool[:] = [*pool, arrival][-size:]
 
     def _judge_anchor(self, trip: Trip, report: Report) -> None:
         """The fastest arrival is often a doomed one. After three quick deaths in a row, any arrival may replace it."""

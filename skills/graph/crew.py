@@ -22,6 +22,7 @@ class Lesson:
     """What one worker is to learn from in a round."""
 
     weights: Weights | None = None  # Set for a worker that has no buffers yet.
+    span: int = 1  # As Worker takes it.
     experiences: list[tuple[Experience, int, float]] = field(default_factory=list)  # As Worker.store takes them.
     updates: int = 0
     success_rate: float = 0.0
@@ -47,7 +48,7 @@ class Crew:
         due: dict[int, int] = {}
         for number, lesson in lessons.items():
             if lesson.weights is not None:
-                self._workers[number] = Worker(lesson.weights, self._config)
+                self._workers[number] = Worker(lesson.weights, self._config, lesson.span)
             worker = self._workers[number]
             worker.success_rate = lesson.success_rate
             for experience in lesson.experiences:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -53,6 +53,7 @@ class Edge:
 
     def __init__(self, source: Node, target: Node, config: EdgeConfig, via: tuple[Node, ...] = ()):
         self.source, self.target, self.via, self.config = source, target, via, config
+        self.bridge = False  # A long edge that may take any way. `via` only sets its time and its demos.
         self.status = Status.EVALUATING
         self.train_window: deque[bool] = deque(maxlen=config.window)
         self.eval_window: deque[bool] = deque(maxlen=config.window)
@@ -77,6 +78,11 @@ class Edge:
         return max(self.config.steps_per_degree * self.degree, math.ceil(2 * self.duration))
 
     @property
+    def move(self) -> Hashable:
+        """Edges with the same move can try each other's workers. A bridge's worker has practised from everywhere."""
+        return ("bridge", self.target) if self.bridge else nodes.move(self.source, self.target)
+
+    @property
     def best(self) -> Record | None:
         """The worker that a policy should use."""
         current, kept = self.current, self.kept
@@ -92,7 +98,7 @@ class Edge:
         """Outside practice, the first step on the target is enough."""
         holds = practice and self.status is not Status.RELIABLE and self.source != self.target
         hold = self.config.hold if holds and not nodes.ending_of(self.target) else 1
-        via = self.via if self.config.stop_astray else None
+        via = self.via if self.config.stop_astray and not self.bridge else None
         return Order(self.source, self.target, worker, self.limit, via, hold, epsilon, practice)
 
     def note_crossing(self, reward: float, duration: int) -> None:

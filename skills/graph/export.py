@@ -13,7 +13,7 @@ from skills.graph.roster import Roster
 
 
 def policy_state(plan: Plan, graph: SkillGraph, roster: Roster) -> dict[str, Any]:
-    orders = [edge.order(edge.best.worker) for edge in plan.choice.values() if edge.best]
+    orders = list(plan.orders().values())
     sites = [
         (
             node,

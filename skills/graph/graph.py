@@ -96,6 +96,15 @@ class SkillGraph:
         edge.life_lost = first.life_lost or second.life_lost
         return edge
 
+    def add_bridge(self, route: list[Edge]) -> Edge | None:
+        if len(route) < 2 or self.edge(route[0].source, route[-1].target):
+            return None
+        via = [node for part in route for node in (part.source, *part.via)][1:]
+        edge = self.add_edge(route[0].source, route[-1].target, tuple(via))
+        edge.reward, edge.duration = sum(part.reward for part in route), sum(part.duration for part in route)
+        edge.bridge = True
+        return edge
+
     def parts(self, edge: Edge) -> list[Edge]:
         """The edges of degree 1 that an edge spans."""
         path = (edge.source, *edge.via, edge.target)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ _ROUND = 600  # Steps in a round that has no edge to practise.
 _DRILL = 96  # Steps of practice for an edge in a round.
 _RARE = 1e-4  # An edge that fewer episodes than this would use gets no worker.
 _RIVALS = 4  # A reliable edge is thawed unless this many edges in training have more to gain.
+_CIRCLES = 30  # Walks that go in circles, net of those that do not, before a bridge is built.
 _HASTE = 0.2  # The share of its time that more training might spare an edge.
 
 
@@ -61,44 +63,64 @@ class RouteManager(Manager):
         # A trip's length is not known beforehand, so each purpose has an account of steps, and a running mean.
         self._credit: dict[Purpose, float] = {"search": 0.0, "practice": 0.0, "walk": 0.0}
         self._length: dict[Purpose, float] = dict.fromkeys(self._credit, float(config.search.burst))
+        self._circles: list[Node] = []  # Where recent walks began to go in circles.
 
     def trips(self) -> list[Trip]:
         if not self.graph.prizes:
             return self._searches(self._afford("search", _ROUND)) or self._searches(1)
-        plan = self.planner.latest = self.planner.hopeful_plan()
-        edges = self._edges_to_practise(plan)
+        plan, proven = self.planner.hopeful_plan(), self.planner.proven_plan()
+        self.planner.latest = plan
+        self._bridge_circles(plan)
+        edges = self._edges_to_practise(plan, proven)
         if self.restores:
-            trips = [trip for edge in edges for trip in self._drills(edge)]
-            steps = sum(min(_DRILL, 16 * edge.duration) for edge in edges)
+            trips = [trip for edge in edges for trip in self._drills(edge, plan)]
+            steps = sum(_DRILL * edge.degree if edge.bridge else min(_DRILL, 16 * edge.duration) for edge in edges)
         else:
             steps = _ROUND * bool(edges)
-            route = self._practice_route(plan)
+            route = self._practice_route(plan) | {edge.source: self.roster.practice_order(edge) for edge in self._bridges}
             trips = [self._trip("practice", None, route) for _ in range(self._afford("practice", steps))]
         search, walk = self.config.search.share, self.config.walk_share
         total = steps / max(0.1, 1 - search - walk) if edges else _ROUND / max(0.1, search + walk)
-        # Where the plan leads nowhere, only search can help.
         trips += self._searches(self._afford("search", total * search))
-        if walks := self._afford("walk", total * walk):
-            route = {
-                node: edge.order(edge.best.worker)
-                for node, edge in self.planner.proven_plan().choice.items()
-                if edge.best
-            }
-            trips += [self._trip("walk", None, route) for _ in range(walks)]
+        route = proven.orders()
+        trips += [self._trip("walk", None, route) for _ in range(self._afford("walk", total * walk))]
         return trips or self._searches(1)
 
     def hear(self, trip: Trip, report: Report) -> None:
         if trip.purpose != "practice" or not self.restores:
             self._credit[trip.purpose] -= report.steps
             self._length[trip.purpose] += 0.2 * (report.steps - self._length[trip.purpose])
+        if trip.purpose == "walk":
+            visits = Counter(one.order.source for one in report.tries if one.outcome.ending != "timeout")
+            circling = [node for node, count in visits.items() if count >= 3]
+            self._circles = [*self._circles, *circling[:1]] if circling else self._circles[1:]
 
     def _afford(self, purpose: Purpose, steps: float) -> int:
         self._credit[purpose] = min(self._credit[purpose], steps) + steps
         return max(0, math.ceil(self._credit[purpose] / self._length[purpose]))
 
-    def _edges_to_practise(self, plan: Plan) -> list[Edge]:
-        """The plan's unreliable edges, those with most to gain first. If they are few, reliable ones are thawed."""
-        gains = {edge: self._gain(edge, plan) for node, edge in plan.choice.items() if plan.flow[node] > _RARE}
+    @property
+    def _bridges(self) -> list[Edge]:
+        """Bridges that are still being built. They are practised even if the plan believes in a shorter way."""
+        building = (Status.TRAINING, Status.EVALUATING)
+        return [edge for edge in self.roster.staffed if edge.bridge and edge.status in building and not edge.thaws]
+
+    def _bridge_circles(self, plan: Plan) -> None:
+        """Walks that keep going in circles show that nodes hide something which matters, such as a car's energy.
+
+        No plan over those nodes can be trusted. One worker, which sees the features, is given the whole stretch.
+        """
+        if len(self._circles) < _CIRCLES or self._bridges:
+            return
+        source, self._circles = Counter(self._circles).most_common(1)[0][0], []
+        route = plan.route(source)
+        ends = np.cumsum([edge.duration for edge in route]) <= self.config.edge.bridge_steps
+        if bridge := self.graph.add_bridge(route[: ends.sum()]):
+            self.roster.practice_order(bridge)
+
+    def _edges_to_practise(self, plan: Plan, proven: Plan) -> list[Edge]:
+        """The plans' unreliable edges, those with most to gain first. If they are few, reliable ones are thawed."""
+        gains = self._gains(proven) | self._gains(plan)
         for edge in gains:
             failures = edge.train_count - edge.total_successes
             if edge.status is not Status.RELIABLE and failures >= self.config.edge.patience * edge.degree**2:
@@ -107,18 +129,24 @@ class RouteManager(Manager):
         polish = {edge: gain / 2**edge.thaws for edge, gain in gains.items() if edge.status is Status.RELIABLE}
         for edge in sorted(polish, key=lambda edge: -polish[edge])[:_RIVALS]:
             if polish[edge] > 1e-9 and sum(gains[rival] >= polish[edge] for rival in weak) < _RIVALS:
-                if edge.thaws or edge.life_lost:
+                if edge.thaws:
                     self._expand(edge, plan)
                 self.roster.thaw(edge)
                 weak.append(edge)
         # Weighted sampling without replacement. An edge that has a worker already comes before opening another.
         keys = {edge: self.rng.exponential() / (1e-12 + gains[edge]) / (10 if edge.current else 1) for edge in weak}
-        return sorted(weak, key=lambda edge: keys[edge])[: self.config.stack]
+        bridges = self._bridges
+        room = self.config.stack // (8 if bridges else 1)
+        return list(dict.fromkeys([*bridges, *sorted(weak, key=lambda edge: keys[edge])[:room]]))
 
-    def _gain(self, edge: Edge, plan: Plan) -> float:
-        """What an episode from reset would gain if the edge never failed, and were a little faster."""
-        ideal, measured = self.planner.ideal(edge, _HASTE), self.planner.measured(edge, edge.best)
-        return plan.flow[edge.source] * max(0.0, plan.worth(ideal) - plan.worth(measured))
+    def _gains(self, plan: Plan) -> dict[Edge, float]:
+        """What an episode from reset would gain if an edge never failed, and were a little faster."""
+        gains = {}
+        for node, edge in plan.choice.items():
+            if plan.flow[node] > _RARE:
+                ideal, measured = self.planner.ideal(edge, _HASTE), self.planner.measured(edge, edge.best)
+                gains[edge] = plan.flow[node] * max(0.0, plan.worth(ideal) - plan.worth(measured))
+        return gains
 
     def _expand(self, edge: Edge, plan: Plan) -> None:
         """Adds shortcuts that start one edge sooner and end one later, in case the node's border is the trouble."""
@@ -128,19 +156,31 @@ class RouteManager(Manager):
         if feeding:
             self.graph.add_shortcut(max(feeding, key=lambda other: plan.flow[other.source]), edge)
 
-    def _drills(self, edge: Edge) -> list[Trip]:
+    def _drills(self, edge: Edge, plan: Plan) -> list[Trip]:
         route = {edge.source: self.roster.practice_order(edge)}
+        after = plan.choice.get(edge.target)
+        if after and after.best and after.life_lost and after is not edge and self.config.edge.blame_steps:
+            # Go on for a few steps, to see whether the arrival was a safe one.
+            route[edge.target] = after.order(after.best.worker)._replace(peek=self.config.edge.blame_steps)
         assert edge.current is not None
         recent = [outcome.duration for outcome in edge.current.outcomes[-5:]]
         count = round(_DRILL / np.mean(recent)) if recent else 2
         training = edge.status is Status.TRAINING
         trips = []
-        for _ in range(min(16, max(2, count))):
+        if edge.bridge:
+            count = math.ceil(_DRILL * edge.degree / 2 / edge.duration)
+        if edge.bridge and training:  # Starts along the way give a long edge its first successes.
+            low, high = plan.value(edge.source), plan.value(edge.target)
+            between = [node for node, value in plan.values.items() if low <= value < high or node == edge.source]
+            for index in self.rng.integers(len(between), size=count):
+                start = self._arrival(between[index], anchor_share=0.3)
+                trips.append(self._trip("practice", start, {between[index]: route[edge.source]}, attempts=1))
+        for _ in range(min(16, max(1, count))):
             start = self._arrival(edge.source, anchor_share=0.1 * training)
             # A start node is entered by a reset, as well as by workers.
             if self.graph.starts[edge.source] > 0.2 * self.graph.starts.total() and self.rng.random() < 0.5:
                 start = None
-            trips.append(self._trip("practice", start, route, attempts=1))
+            trips.append(self._trip("practice", start, route, attempts=len(route)))
         return trips
 
     def _practice_route(self, plan: Plan) -> dict[Node, Order]:
@@ -162,7 +202,7 @@ class RouteManager(Manager):
         return trips
 
     def state_dict(self) -> dict[str, Any]:
-        return {"credit": self._credit, "length": self._length}
+        return {"credit": self._credit, "length": self._length, "circles": self._circles}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._credit, self._length = state["credit"], state["length"]
+        self._credit, self._length, self._circles = state["credit"], state["length"], state["circles"]

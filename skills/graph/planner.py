@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skills.graph import nodes
+from skills.graph.attempt import Order
 from skills.graph.edge import TRUSTED, Edge, Record, Status
 from skills.graph.graph import SkillGraph
 from skills.graph.nodes import Node
@@ -36,6 +37,16 @@ class Plan:
 
     def worth(self, branches: Sequence[Branch]) -> float:
         return sum(branch.reward + branch.weight * self.value(branch.landing) for branch in branches)
+
+    def route(self, node: Node) -> list[Edge]:
+        """The edges from `node` on, if each of them succeeds."""
+        route: dict[Edge, None] = {}
+        while (edge := self.choice.get(node)) and edge not in route:
+            route[edge], node = None, edge.target
+        return list(route)
+
+    def orders(self) -> dict[Node, Order]:
+        return {node: edge.order(edge.best.worker) for node, edge in self.choice.items() if edge.best}
 
     def value(self, node: Node) -> float:
         return 0.0 if nodes.ending_of(node) else self.values.get(node, self.floor)
@@ -124,19 +135,29 @@ def solve(
     if not index:
         return Plan({}, {}, {}, floor)
     nowhere, ended = len(index), len(index) + 1
+
+    def slot(node: Node) -> int:
+        return index.get(node, ended if nodes.ending_of(node) else nowhere)
+
     rows = [
-        (number, index.get(landing, ended if nodes.ending_of(landing) else nowhere), chance, reward, weight)
+        (number, slot(landing), chance, reward, weight)
         for number, edge in enumerate(edges)
         for landing, chance, reward, weight in model(edge)
     ]
     table = np.array(rows).T
     owner, landing, (reward, weight) = table[0].astype(int), table[1].astype(int), table[3:]
     rewards = np.bincount(owner, reward, len(edges))
+    aim = np.array([slot(edge.target) for edge in edges])[owner]
+    # A stray counts for no more than the target. Else a plan would gamble on lucky strays, which come from states
+    # of the node that the plan itself may never reach, and go round in circles.
+    capped = (aim < nowhere) & (landing != ended)
 
     # From below, values settle in about as many sweeps as the longest route has edges.
     values = np.append(np.full(len(index) + 1, floor), 0.0)
     for _ in range(_MOST_SWEEPS + len(index)):
-        worth = rewards + np.bincount(owner, weight * values[landing], len(edges))
+        worth = rewards + np.bincount(
+            owner, weight * np.minimum(values[landing], np.where(capped, values[aim], np.inf)), len(edges)
+        )
         previous = values.copy()
         np.maximum.at(values, sources, worth)
         if np.all(values - previous <= 1e-6 * (values - floor)):

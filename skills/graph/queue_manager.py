@@ -44,9 +44,7 @@ class QueueManager(Manager):
         self._taken = [goal for _ in range(_EPISODES) if (goal := self._pop())]
         if self._taken:
             return [self._episode(*goal) for goal in self._taken]
-        plan = self.planner.proven_plan()
-        route = {node: edge.order(edge.best.worker) for node, edge in plan.choice.items() if edge.best}
-        return [self._trip("walk", None, route, search=True)]
+        return [self._trip("walk", None, self.planner.proven_plan().orders(), search=True)]
 
     def hear(self, trip: Trip, report: Report) -> None:
         for node in report.bursts:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from skills.graph import nodes
 from skills.graph.actor import Try
 from skills.graph.attempt import Attempt, Experience, Order, Rules
 from skills.graph.config import GraphConfig
@@ -102,7 +101,7 @@ class Roster:
 
     def _staff(self, edge: Edge) -> None:
         """Lends the edge a frozen worker of the same move that it has not tried, or else gives it a new one."""
-        config, move = self.config.worker, nodes.move(edge.source, edge.target)
+        config, move = self.config.worker, edge.move
         self.staffed[edge] = None
         if config.reuse and len(edge.tried) != config.reuse_tries:
             peers = [worker for worker, own in self.frozen.items() if own == move and worker not in edge.tried]
@@ -134,7 +133,7 @@ class Roster:
         elif edge.slipping:
             self.thaw(edge)
         elif edge.status is Status.RELIABLE and self.config.worker.freeze and worker not in self.frozen:
-            self.frozen[worker] = nodes.move(edge.source, edge.target)
+            self.frozen[worker] = edge.move
             self.live.pop(worker, None)
         if edge.status is Status.RELIABLE and edge.kept:
             worth = planner.latest.worth
@@ -147,8 +146,8 @@ class Roster:
         config, worker, rate = self.config.worker, edge.current.worker, edge.recent_success_rate
         lesson = Lesson(success_rate=rate)
         if worker not in self.live:
-            lesson.weights = self.weights[worker]
-            if self.config.search.demos and self.rules.hold == 1:
+            lesson.weights, lesson.span = self.weights[worker], edge.degree if edge.bridge else 1
+            if self.config.search.demos and self.rules.hold == 1 and not edge.bridge:
                 lesson.experiences += self._demonstrations(edge)
                 lesson.updates = _FIRST_UPDATES * (edge.train_count <= len(tries))
         self.live.pop(worker, None)

@@ -32,11 +32,13 @@ def update_chance(success_rate: float, config: WorkerConfig) -> float:
 
 
 class Worker:
-    def __init__(self, weights: Weights, config: WorkerConfig):
-        self.config, self.centre, self.scale = config, weights.centre, weights.scale
+    def __init__(self, weights: Weights, config: WorkerConfig, span: int = 1):
+        """The worker of a bridge over `span` edges looks further ahead, and remembers more."""
+        self.config, self.centre, self.scale, self.span = config, weights.centre, weights.scale, span
+        self.gamma, capacity = 1 - (1 - config.gamma) / min(span, 4), config.capacity * min(span, 10)
         self.matrix = np.zeros((5, len(weights.parameters)), np.float32)
         self.matrix[[ONLINE, TARGET, AVERAGE]] = weights.parameters
-        self.replay = Replay(config.capacity, config.priority_alpha if config.prioritized else 0.0)
+        self.replay = Replay(capacity, config.priority_alpha if config.prioritized else 0.0)
         self.successes = Replay(config.capacity)
         self.arrivals: Counter[Node] = Counter()
         self._places: dict[Node, int] = {}  # Each node's position in `arrivals`.
@@ -49,9 +51,9 @@ class Worker:
 
     def store(self, experience: Experience, hold: int, steps_after: float = 0.0) -> None:
         """Keeps an attempt. `steps_after` is for a demo of part of an edge, which ends that far from the target."""
-        config, rewards, ending = self.config, experience.rewards * self.config.gamma**steps_after, experience.ending
+        config, rewards, ending = self.config, experience.rewards * self.gamma**steps_after, experience.ending
         inputs = (experience.inputs - self.centre) * self.scale
-        total, discount, reached = n_step_returns(rewards, experience.exploring, config.gamma, config.n_step)
+        total, discount, reached = n_step_returns(rewards, experience.exploring, self.gamma, config.n_step)
         last = reached == len(rewards)
         # A time limit bootstraps, unless the worker sees the clock, as it does where targets are held.
         final = ending not in ("cut", "timeout") or (ending == "timeout" and hold > 1)
@@ -62,7 +64,7 @@ class Worker:
             "inputs": inputs[:-1],
             "action": experience.actions.astype(np.int64),
             "reward": total,
-            "death": discount / config.gamma * (last & (ending == "died")),
+            "death": discount / self.gamma * (last & (ending == "died")),
             "discount": discount * ~(last & final),
             "next_inputs": inputs[reached],
             "ceiling": (hold - np.cumsum(experience.rewards) + experience.rewards).astype(np.float32),
@@ -70,7 +72,7 @@ class Worker:
         }
         self.replay.add(rows)
         if ending == "arrived" and config.imitation:
-            returns = n_step_returns(rewards, np.zeros(len(rewards), bool), config.gamma, len(rewards))[0]
+            returns = n_step_returns(rewards, np.zeros(len(rewards), bool), self.gamma, len(rewards))[0]
             self.successes.add({"inputs": rows["inputs"], "action": rows["action"], "returns": returns})
 
     def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -89,6 +91,7 @@ class Worker:
     def state_dict(self) -> dict[str, Any]:
         return {
             "weights": self.weights,
+            "span": self.span,
             "matrix": self.matrix,
             "replay": self.replay.state_dict(),
             "successes": self.successes.state_dict(),
@@ -98,7 +101,7 @@ class Worker:
 
     @classmethod
     def from_state_dict(cls, state: dict[str, Any], config: WorkerConfig) -> Worker:
-        worker = cls(Weights(*state["weights"]), config)
+        worker = cls(Weights(*state["weights"]), config, state["span"])
         worker.matrix, worker.arrivals = state["matrix"], Counter(state["arrivals"])
         worker._places = {place: index for index, place in enumerate(worker.arrivals)}
         worker.replay.load_state_dict(state["replay"])

@@ -62,7 +62,8 @@ class World:
         self.env, self.sticky, self.layout_seed, self.way_back = env, sticky, layout_seed, way_back
         self.perception = Perception(senses, env.env)
         self.actions = self.perception.adapter.actions()
-        self.observation: Any = None
+        self.observation: Any = None  # With `_info`, as of the last step or reset. A restore clears them.
+        self._info: dict[str, Any] | None = None
         self.rebuilding_steps = 0
         self._luck = random.Random(0)
         self._trail: list[tuple[int, int, list[int]]] = []
@@ -78,11 +79,19 @@ class World:
         stuck = sticky and before.executed >= 0 and self._luck.random() < self.sticky
         executed = before.executed if stuck else action
         self.observation, reward, terminated, truncated, info = self.env.step(self.actions[executed])
+        self._info = info
         view = self.perception.see(self.observation, info)
         self.moment: Moment = Moment(view, before.layout, before.score + reward, before.elapsed + 1, action, executed)
         self._trail[-1][2].append(executed)
         place = nodes.terminal(view.node, reward) if terminated else view.node
         return Step(place, reward, view.lives < before.view.lives, terminated or truncated)
+
+    def useful_actions(self) -> list[int]:
+        """The actions that would do something now, or all of them if that is not known."""
+        everything = range(len(self.actions))
+        mask = None if self._info is None else self.perception.adapter.action_mask(self.observation, self._info)
+        useful = [] if mask is None else [action for action, on in zip(everything, mask, strict=False) if on]
+        return useful or list(everything)
 
     def snapshot(self) -> Snapshot | None:
         try:
@@ -110,12 +119,13 @@ class World:
             snapshot = snapshot if snapshot.copy else self._rebuild(snapshot)
             self.env.env, self.perception = self._copy(*snapshot.copy)
             self._trail = [(leg_seed, leg_room, list(actions)) for leg_seed, leg_room, actions in snapshot.state]
-        self.moment = snapshot.moment
+        self.moment, self.observation, self._info = snapshot.moment, None, None
         self.reseed(seed, room)
 
     def _begin(self, layout: int) -> None:
         _seed_globals(layout)
         self.observation, info = self.env.reset(seed=layout)
+        self._info = info
         self.perception.adapter.begin_episode()
         self.moment = Moment(self.perception.see(self.observation, info), layout)
         self._trail = []
