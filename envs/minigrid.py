@@ -81,6 +81,12 @@ class MiniGrid(Adapter):
         parts = [f"({x}, {y})", carried, *(f"{count} {what}" for count, what in counts if count)]
         return ", ".join(filter(None, parts))
 
+    def place(self, node: Node) -> tuple[str, float, float]:
+        return "grid", (node[0] + 0.5) / self.unwrapped.width, (node[1] + 0.5) / self.unwrapped.height
+
+    def picture(self) -> np.ndarray:
+        return self.unwrapped.grid.render(24, agent_pos=(-1, -1))
+
     def features(self, obs: Any, info: dict[str, Any]) -> np.ndarray:
         """One-hot codes of x, y, the heading, and what is in each of seven cells around the agent."""
         game = self.unwrapped

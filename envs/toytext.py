@@ -32,6 +32,9 @@ class ToyText(Adapter):
         labels = ("row", "column", "passenger", "destination")
         return ", ".join(f"{label} {value}" for label, value in zip(labels, node, strict=False))
 
+    def place(self, node: tuple[int, ...]) -> tuple[str, float, float]:
+        return "grid", (node[1] + 0.5) / self._shape[1], (node[0] + 0.5) / self._shape[0]
+
     def features(self, obs: Any, info: dict[str, Any]) -> np.ndarray:
         one_hot = np.zeros(sum(self._shape), np.float32)
         one_hot[self._offsets + np.unravel_index(obs, self._shape)] = 1.0

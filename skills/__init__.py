@@ -6,15 +6,43 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from skills.core.adapter import Adapter
     from skills.core.errors import InputError, RunError
     from skills.core.normalizers import normalize
     from skills.core.policy import Policy
-    from skills.runtime.api import evaluate, explore, load, resume, train
+    from skills.runtime.api import discover, evaluate, explore, load, resume, train
+    from skills.runtime.checking import check
+    from skills.runtime.skill_env import SkillEnv
+    from skills.runtime.transferring import transfer
 
-__all__ = ["InputError", "Policy", "RunError", "evaluate", "explore", "load", "normalize", "resume", "train"]
+__all__ = [
+    "Adapter",
+    "InputError",
+    "Policy",
+    "RunError",
+    "SkillEnv",
+    "check",
+    "discover",
+    "evaluate",
+    "explore",
+    "load",
+    "normalize",
+    "resume",
+    "train",
+    "transfer",
+]
 
 # Imported on first use, so that `skills --help` waits for no heavy library. The rest live in skills.runtime.api.
-_HOMES = {"InputError": "core.errors", "RunError": "core.errors", "Policy": "core.policy", "normalize": "core.normalizers"}
+_HOMES = {
+    "Adapter": "core.adapter",
+    "InputError": "core.errors",
+    "Policy": "core.policy",
+    "RunError": "core.errors",
+    "SkillEnv": "runtime.skill_env",
+    "check": "runtime.checking",
+    "normalize": "core.normalizers",
+    "transfer": "runtime.transferring",
+}
 
 
 def __getattr__(name: str) -> Any:

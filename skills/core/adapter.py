@@ -62,6 +62,14 @@ class Adapter:
         """A node of `abstract`, for people."""
         return str(node)
 
+    def place(self, node: Any) -> tuple[str, float, float] | None:
+        """Where reports draw a node of `abstract`: an area's name, and x and y as fractions of that area's picture."""
+        return None
+
+    def picture(self) -> np.ndarray | None:
+        """The area that the agent is in now, as RGB bytes [height, width, 3]."""
+        return None
+
     def features(self, obs: Any, info: dict[str, Any]) -> np.ndarray | None:
         """What workers see: a vector of values near 1 in size. None has the observation encoded for them."""
         return None

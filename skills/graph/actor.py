@@ -47,6 +47,7 @@ class Sighting(NamedTuple):
     node: Node
     name: str
     region: Node
+    spot: tuple[str, float, float] | None
     merit: tuple[float, int]
     snapshot: Snapshot | None
 
@@ -77,6 +78,7 @@ class Report:
     crossings: list[Crossing] = field(default_factory=list)
     tries: list[Try] = field(default_factory=list)
     bursts: list[Node] = field(default_factory=list)  # Where each burst of search began.
+    pictures: dict[str, np.ndarray | None] = field(default_factory=dict)  # Of areas that this actor had not seen.
     died: bool = False
     best_score: float | None = None  # The highest score at a reward, or at an end worth having.
 
@@ -90,6 +92,7 @@ class Actor:
         self._rng, self._report, self._budget, self._over = random.Random(), Report(), 0, False
         self._merits: dict[Node, tuple[float, int]] = {}  # Of the arrivals that this job has reported.
         self._stretch = _Stretch(None, np.zeros(0))
+        self._pictured: set[str] = set()
 
     def act(self, briefing: Briefing, trips: list[Trip], budget: int) -> list[Report]:
         """Makes the trips in order, in at most `budget` steps. Those that do not fit get no report."""
@@ -212,7 +215,11 @@ class Actor:
             self._merits[node] = merit
             ended = nodes.ending_of(node)
             region, snapshot = (node, None) if ended else (perception.region(node), self.world.snapshot())
-            self._report.sightings.append(Sighting(node, perception.name(node), region, merit, snapshot))
+            spot = perception.spot(node)
+            self._report.sightings.append(Sighting(node, perception.name(node), region, spot, merit, snapshot))
+            if spot and spot[0] not in self._pictured:
+                self._pictured.add(spot[0])
+                self._report.pictures[spot[0]] = perception.adapter.picture()
 
 
 def _blamed(attempt: Try, death: Outcome) -> Try:

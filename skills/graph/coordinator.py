@@ -112,14 +112,15 @@ class Coordinator:
 
     def _take_in(self, trip: Trip, report: Report) -> None:
         graph, briefing = self.graph, self._briefing
-        for node, name, region, merit, snapshot in report.sightings:
+        for node, name, region, spot, merit, snapshot in report.sightings:
             if node not in graph:
-                graph.add_node(node, Site(name, region, self.steps))
+                graph.add_node(node, Site(name, region, self.steps, spot))
                 self.explorer.add(node, graph.site(node))
             site = graph.site(node)
             if site.merit is None or merit > site.merit:
                 site.merit, site.anchor, site.quick_deaths = merit, snapshot, 0
                 briefing.merits[node] = merit
+        graph.maps = {area: picture for area, picture in report.pictures.items() if picture is not None} | graph.maps
         if report.start is not None:
             graph.starts[report.start] += 1
         wanted = max(1, self.config.search.demos)  # Even an unseeded worker is centred on its edge's first crossing.

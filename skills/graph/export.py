@@ -25,6 +25,7 @@ def policy_state(plan: Plan, graph: SkillGraph, roster: Roster) -> dict[str, Any
                 "terminal": nodes.ending_of(node) is not None,
                 "value": plan.value(node),
                 "flow": plan.flow.get(node, 0.0),
+                **dict(zip(("area", "x", "y"), site.spot or (), strict=False)),
             },
         )
         for node, site in graph.sites()
@@ -35,6 +36,7 @@ def policy_state(plan: Plan, graph: SkillGraph, roster: Roster) -> dict[str, Any
         "weights": {order.worker: roster.weights[order.worker] for order in orders},
         "nodes": sites,
         "edges": edges,
+        "maps": graph.maps,
     }
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import networkx as nx
+import numpy as np
 
 from skills.graph import nodes
 from skills.graph.config import EdgeConfig
@@ -23,6 +24,7 @@ class Site:
     name: str
     region: Node
     found_at: int  # The run's step count at its discovery.
+    spot: tuple[str, float, float] | None = None  # Where to draw it.
     visits: int = 0
     merit: tuple[float, int] | None = None  # Of the best arrival: its score, and minus its steps.
     anchor: Snapshot | None = None  # That arrival.
@@ -37,6 +39,7 @@ class SkillGraph:
         self.starts: Counter[Node] = Counter()
         self.prizes: dict[Node, None] = {}  # The nodes that an edge worth having leads to, as an ordered set.
         self.edges: list[Edge] = []  # In order of discovery.
+        self.maps: dict[str, np.ndarray] = {}  # A picture of each area.
 
     def __contains__(self, node: Node) -> bool:
         return node in self.digraph
@@ -126,6 +129,7 @@ class SkillGraph:
             "edges": [(edge.source, edge.target, edge.state_dict()) for edge in self.edges],
             "starts": dict(self.starts),
             "prizes": list(self.prizes),
+            "maps": self.maps,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -137,3 +141,4 @@ class SkillGraph:
         for source, target, edge_state in state["edges"]:
             self.add_edge(source, target).load_state_dict(edge_state)
         self.starts, self.prizes = Counter(state["starts"]), dict.fromkeys(state["prizes"])
+        self.maps = state["maps"]

@@ -77,7 +77,9 @@ class RouteManager(Manager):
             steps = sum(_DRILL * edge.degree if edge.bridge else min(_DRILL, 16 * edge.duration) for edge in edges)
         else:
             steps = _ROUND * bool(edges)
-            route = self._practice_route(plan) | {edge.source: self.roster.practice_order(edge) for edge in self._bridges}
+            route = self._practice_route(plan) | {
+                edge.source: self.roster.practice_order(edge) for edge in self._bridges
+            }
             trips = [self._trip("practice", None, route) for _ in range(self._afford("practice", steps))]
         search, walk = self.config.search.share, self.config.walk_share
         total = steps / max(0.1, 1 - search - walk) if edges else _ROUND / max(0.1, search + walk)

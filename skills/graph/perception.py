@@ -87,6 +87,11 @@ class Perception:
             return f"{kind.strip('<>')} at {self.name(node[1])}"
         return self.adapter.name(node) if self.adapter_abstracts else str(node)
 
+    def spot(self, node: Node) -> tuple[str, float, float] | None:
+        """Where to draw a node."""
+        place = self.adapter.place(node[1] if nodes.ending_of(node) else node) if self.adapter_abstracts else None
+        return place and (str(place[0]), float(place[1]), float(place[2]))
+
     def _node(self, obs: Any, info: dict[str, Any]) -> Node:
         if self._bins is not None:
             return self._cell(obs, self._bins)

@@ -34,7 +34,7 @@ class Roster:
         self.live: dict[int, None] = {}  # Least recently taught first.
         self.statistics: dict[int, dict[str, float]] = {}
         self.staffed: dict[Edge, None] = {}
-        self.hired = self.reused = self.skipped_steps = 0
+        self.hired = self.skipped_steps = 0
         self._lessons: dict[Edge, list[Try]] = {}
         self._warned = False
 
@@ -112,12 +112,11 @@ class Roster:
         edge.assign(self._hire(edge), Status.TRAINING if self.config.search.demos else Status.EVALUATING)
 
     def _hire(self, edge: Edge) -> int:
-        self.hired += 1
         examples = [experience.inputs for experience, _, _ in self._demonstrations(edge)]
         return self._add(self.architecture.initial(np.concatenate(examples), self.rng))
 
     def _add(self, weights: Weights) -> int:
-        worker = max(self.weights, default=-1) + 1
+        worker, self.hired = self.hired, self.hired + 1
         self.weights[worker] = weights
         self.changed.add(worker)
         return worker
@@ -179,7 +178,7 @@ class Roster:
         return Experience(inputs, demo.actions, np.zeros(count, bool), rewards, places, "arrived")
 
     def state_dict(self) -> dict[str, Any]:
-        plain = ("weights", "frozen", "live", "statistics", "hired", "reused", "skipped_steps")
+        plain = ("weights", "frozen", "live", "statistics", "hired", "skipped_steps")
         return {name: getattr(self, name) for name in plain}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
