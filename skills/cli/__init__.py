@@ -13,6 +13,8 @@ from skills.core.errors import InputError, RunError, nearest
 COMMANDS = {
     "explore": "grow a skill graph and train its workers",
     "train": "train a flat controller",
+    "discover": "learn skills without reward",
+    "transfer": "serve a new reward with a graph's skills",
     "resume": "carry a run on",
     "eval": "score a run from reset",
     "check": "say what works on an environment, and what to supply",

@@ -45,4 +45,5 @@ def print_score(score: Mapping[str, Any]) -> None:
     print(f"Score from reset: {score['mean']:.4g} (std {score['std']:.3g}, {episodes} episodes{extras})")
     layout = "" if score["layout_seed"] is None else f", layout {score['layout_seed']}"
     privileged = score.get("privileged") or "none"
-    print(f"  after {score['steps']:,} steps; sticky {score['sticky']:g}{layout}; privileged input: {privileged}")
+    base = f", on top of {score['base_steps']:,} in the run it builds on" if score.get("base_steps") else ""
+    print(f"  after {score['steps']:,} steps{base}; sticky {score['sticky']:g}{layout}; privileged input: {privileged}")

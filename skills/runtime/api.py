@@ -39,6 +39,16 @@ def train(
     return _best_policy(*start("train", algorithm, settings | {"env": env}, out, config))
 
 
+def discover(
+    algorithm: str, env: Named, *, out: PathLike | None = None, config: PathLike | None = None, **settings: Any
+) -> Policy:
+    """Learns skills without reward (diayn or metra) and returns the policy that plays them.
+
+    The other arguments are as for `explore`. Every flag of `skills discover ALGO` is a keyword here.
+    """
+    return _best_policy(*start("discover", algorithm, settings | {"env": env}, out, config))
+
+
 def resume(
     run: PathLike, *, steps: int | str | None = None, minutes: float | str | None = None, **functions: Named
 ) -> Policy:
@@ -73,7 +83,7 @@ def evaluate(
     path = None if gif is None else _gif_path(Path(gif), spec)
     with contextlib.closing(Examiner(spec, render=path is not None)) as examiner:
         score = examiner.test(state, episode_seeds(first, 0, count), gif=path)
-    return score | {name: summary.get(name) for name in ("steps", "sticky", "layout_seed", "privileged")}
+    return score | {name: summary.get(name) for name in ("steps", "base_steps", "sticky", "layout_seed", "privileged")}
 
 
 def start(

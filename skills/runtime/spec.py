@@ -19,7 +19,12 @@ if TYPE_CHECKING:
     from skills.core.policy import Policy
 
 # The module that is each learning command's Method.
-_METHODS = {"explore": "skills.runtime.exploring", "train": "skills.runtime.training"}
+_METHODS = {
+    "explore": "skills.runtime.exploring",
+    "train": "skills.runtime.training",
+    "discover": "skills.runtime.discovering",
+    "transfer": "skills.runtime.transferring",
+}
 
 
 class Learner(Protocol):

@@ -205,6 +205,7 @@ class _Loop:
             "status": status,
             "steps": learner.steps,
             "eval_steps": learner.eval_steps + progress.test_steps,
+            "base_steps": 0,
             "seconds": round(progress.seconds, 2),
             "score": progress.score,
             "best_at": progress.best_at,
