@@ -32,9 +32,11 @@ def print_outcome(folder: RunFolder) -> None:
     summary = folder.read_summary()
     for note in summary.get("notes", []):
         print(note)
-    print_score(summary["score"] | summary)
-    if (gif := folder.path / "best.gif").exists():
-        print(f"GIF: {gif}")
+    if summary["score"]:
+        print_score(summary["score"] | summary)
+    for name in ("best.gif", "skills.gif", "trajectories.png"):
+        if (picture := folder.path / name).exists():
+            print(f"{'GIF' if name.endswith('.gif') else 'Picture'}: {picture}")
     print(f"Run: {folder.path} ({summary['seconds']:.0f} s, {summary['eval_steps']:,} more steps on tests and checks)")
 
 
@@ -47,3 +49,5 @@ def print_score(score: Mapping[str, Any]) -> None:
     privileged = score.get("privileged") or "none"
     base = f", on top of {score['base_steps']:,} in the run it builds on" if score.get("base_steps") else ""
     print(f"  after {score['steps']:,} steps{base}; sticky {score['sticky']:g}{layout}; privileged input: {privileged}")
+    for remark in score.get("remarks", []):
+        print(f"  {remark}")

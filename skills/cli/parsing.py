@@ -17,14 +17,14 @@ class Parser(argparse.ArgumentParser):
         description = COMMANDS[command].capitalize() + "."
         super().__init__(f"skills {command}", f"skills {command} {usage}", description, allow_abbrev=False)
 
-    def add_settings(self, title: str, config: Any, only: Collection[str] | None = None) -> None:
+    def add_settings(self, title: str, config: Any, only: Collection[str] | None = None, defaults: bool = True) -> None:
         """A flag for each setting of a dataclass instance. One that is not given is absent from the result."""
         group = self.add_argument_group(title)
         for one in settings.walk(config):
             if one.name == "env" or (only is not None and one.name not in only):
                 continue
             shown = ",".join(map(str, one.default)) if isinstance(one.default, tuple) else one.default
-            text = one.metadata["help"] + ("" if shown in (None, "", {}) else f" (default: {shown})")
+            text = one.metadata["help"] + ("" if shown in (None, "", {}) or not defaults else f" (default: {shown})")
             options: dict[str, Any] = {"dest": one.name, "default": argparse.SUPPRESS, "help": text.replace("%", "%%")}
             if one.type is bool:
                 options["action"] = argparse.BooleanOptionalAction

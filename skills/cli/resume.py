@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from skills.cli.learning import print_outcome
 from skills.cli.parsing import Parser
+from skills.runtime.config import RESUME_SETTINGS, RunConfig
 
 
 def main(words: Sequence[str]) -> None:
@@ -13,8 +14,10 @@ def main(words: Sequence[str]) -> None:
     parser.add_argument("run", metavar="RUN", help="the run folder")
     parser.add_argument("--steps", metavar="N", help="a new total, which counts the steps already spent")
     parser.add_argument("--minutes", metavar="M", help="stop after this much more wall time")
+    machine = {*RESUME_SETTINGS} - {"steps", "minutes"}
+    parser.add_settings("the machine; unless given, these stay as they were", RunConfig(), machine, defaults=False)
     given = parser.read(words)
 
     from skills.runtime import api
 
-    print_outcome(api.carry_on(**given, functions={})[1])
+    print_outcome(api.carry_on(given.pop("run"), given)[1])

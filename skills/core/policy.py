@@ -31,3 +31,7 @@ class Policy(ABC):
     def _caption(self) -> str:
         """What the policy is doing now, to be drawn on a GIF."""
         return ""
+
+    def _attempts(self, info: dict[str, Any], terminated: bool) -> list[tuple[Any, Any, str, int, int]]:
+        """Given an episode's last step: its attempts at edges, as source, target, ending, first and last step."""
+        return []

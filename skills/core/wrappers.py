@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from types import SimpleNamespace
 from typing import Any
 
 import gymnasium as gym
@@ -11,6 +12,7 @@ import numpy as np
 from skills.core.errors import EnvError, describe
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
+PULSE = SimpleNamespace(count=0)  # Rises with each call to an environment in this process, so that a hang can be seen.
 
 
 def non_finite(value: Any) -> str | None:
@@ -34,6 +36,7 @@ class Guarded(gym.Wrapper):
         self.name, self.steps = name, 0
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        PULSE.count += 1
         try:
             obs, info = self.env.reset(seed=seed, options=options)
         except Exception as error:
@@ -44,6 +47,7 @@ class Guarded(gym.Wrapper):
 
     def step(self, action: Any) -> Step:
         self.steps += 1
+        PULSE.count += 1
         try:
             obs, raw_reward, terminated, truncated, info = self.env.step(action)
             reward = float(raw_reward)

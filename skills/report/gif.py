@@ -8,14 +8,14 @@ import numpy as np
 from PIL import GifImagePlugin, Image, ImageChops, ImageDraw, ImageFont
 
 _SHORTEST_MS = 20  # Browsers play anything shorter at 100 ms.
-_LARGEST_SIDE, _SMALLEST_SIDE, _LINE = 480, 240, 18
+_SMALLEST_SIDE, _LINE = 240, 18
 
 
 class GifWriter:
     """Streams frames into a file, with one frame in memory. Above 50 frames a second, some are dropped."""
 
-    def __init__(self, file: IO[bytes], fps: float):
-        self._file, self._frame_ms = file, 1000 / fps
+    def __init__(self, file: IO[bytes], fps: float, largest_side: int = 480):
+        self._file, self._frame_ms, self._largest_side = file, 1000 / fps, largest_side
         self._font = ImageFont.load_default(13)
         self._size: tuple[int, int] | None = None
         self._shown: Image.Image | None = None
@@ -44,7 +44,7 @@ class GifWriter:
         picture = Image.fromarray(np.asarray(frame, np.uint8)).convert("RGB")
         if self._size is None:
             side = max(picture.size)
-            scale = _LARGEST_SIDE / side if side > _LARGEST_SIDE else -(-_SMALLEST_SIDE // side)
+            scale = self._largest_side / side if side > self._largest_side else -(-_SMALLEST_SIDE // side)
             self._size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
         smooth = picture.width > self._size[0]
         picture = picture.resize(self._size, Image.Resampling.BOX if smooth else Image.Resampling.NEAREST)

@@ -13,7 +13,8 @@ from skills.core import settings as _settings
 from skills.core.errors import InputError
 from skills.core.policy import Policy
 from skills.runtime import trainer
-from skills.runtime.evaluation import Examiner, cannot_render, episode_seeds
+from skills.runtime.config import RESUME_SETTINGS
+from skills.runtime.evaluation import cannot_render, episode_seeds, make_examiner
 from skills.runtime.folder import RunFolder
 from skills.runtime.spec import Spec, make_spec
 
@@ -50,13 +51,13 @@ def discover(
 
 
 def resume(
-    run: PathLike, *, steps: int | str | None = None, minutes: float | str | None = None, **functions: Named
+    run: PathLike, *, steps: int | str | None = None, minutes: float | str | None = None, **changes: Any
 ) -> Policy:
     """Carries a run on, to a new total of `steps` or for `minutes` more, and returns its best policy.
 
-    `functions` are as for `load`.
+    `changes` are functions, as for `load`, and the other flags of `skills resume`, such as `device`.
     """
-    return _best_policy(*carry_on(run, steps, minutes, functions))
+    return _best_policy(*carry_on(run, changes | {"steps": steps, "minutes": minutes}))
 
 
 def load(run: PathLike, **functions: Named) -> Policy:
@@ -81,7 +82,7 @@ def evaluate(
     folder = RunFolder(run)
     spec, state, summary = _reopen(folder, functions), folder.read_policy(), folder.read_summary()
     path = None if gif is None else _gif_path(Path(gif), spec)
-    with contextlib.closing(Examiner(spec, render=path is not None)) as examiner:
+    with contextlib.closing(make_examiner(spec, render=path is not None)) as examiner:
         score = examiner.test(state, episode_seeds(first, 0, count), gif=path)
     return score | {name: summary.get(name) for name in ("steps", "base_steps", "sticky", "layout_seed", "privileged")}
 
@@ -95,21 +96,20 @@ def start(
     return spec, folder
 
 
-def carry_on(
-    run: PathLike, steps: int | str | None, minutes: float | str | None, functions: Mapping[str, Named]
-) -> tuple[Spec, RunFolder]:
+def carry_on(run: PathLike, changes: Mapping[str, Any]) -> tuple[Spec, RunFolder]:
     folder = RunFolder(run)
-    spec = _reopen(folder, functions, steps=steps, minutes=minutes)
-    if minutes is None:  # The time limit of the last stretch does not bind this one.
+    spec = _reopen(folder, changes, RESUME_SETTINGS)
+    if changes.get("minutes") is None:  # The time limit of the last stretch does not bind this one.
         spec = dataclasses.replace(spec, run=dataclasses.replace(spec.run, minutes=None))
     trainer.train(spec, folder, resuming=True)
     return spec, folder
 
 
-def _reopen(folder: RunFolder, functions: Mapping[str, Named], **changes: Any) -> Spec:
-    if unknown := sorted(functions.keys() - {"env", "abstraction", "adapter"}):
-        raise InputError(f"A run's '{unknown[0]}' cannot be changed. Only env, abstraction and adapter can be passed.")
-    return folder.read_spec({**functions, **changes})
+def _reopen(folder: RunFolder, changes: Mapping[str, Any], settings: tuple[str, ...] = ()) -> Spec:
+    allowed = ("env", "abstraction", "adapter", "reward", *settings)
+    if unknown := sorted(changes.keys() - allowed):
+        raise InputError(f"A run's '{unknown[0]}' cannot be changed. Only these can be passed: {', '.join(allowed)}.")
+    return folder.read_spec(changes)
 
 
 def _best_policy(spec: Spec, folder: RunFolder) -> Policy:

@@ -14,6 +14,8 @@ from skills.core.errors import InputError
 from skills.core.settings import setting
 
 _LARGEST_FILE = 1_000_000
+# What `resume` may change: the budget, and what depends on the machine.
+RESUME_SETTINGS = ("steps", "minutes", "workers", "device", "hang_seconds", "memory_gb", "progress")
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class RunConfig:
     gif_seconds: float = setting(30.0, "longest GIF of a test; 0 records none", low=0)
     checkpoint_minutes: float = setting(2.0, "wall time between checkpoints", low=0)
     keep_checkpoints: bool = setting(False, "keep every checkpoint, not just the last")
+    hang_seconds: float | None = setting(300.0, "stop if an environment or a worker is silent for this long", low=1)
+    memory_gb: float | None = setting(None, "save and stop past this much memory; 3/4 of the machine's", above=0)
     progress: bool = setting(True, "show a progress bar")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import io
 import os
 import sys
@@ -63,7 +64,8 @@ def make_plain_env(spec: Spec, render: bool = False) -> gym.Env:
     for space in ("observation_space", "action_space"):
         if not isinstance(getattr(env, space, None), gym.Space):
             raise InputError(f"{name} has no {space}. Set it to a Gymnasium space in __init__.")
-    return env
+    # Mazes are drawn from above, which needs no OpenGL. Other environments come back unchanged.
+    return importlib.import_module("skills.envs.maze_drawing").from_above(env) if render else env
 
 
 def _wrappers(env: gym.Env) -> list[gym.Env]:

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from skills.core.errors import describe
-from skills.core.policy import Policy
-from skills.report.gif import GifWriter
+from skills.runtime import recordings
 from skills.runtime.environments import make_env
+from skills.runtime.episodes import Episode, Shot, own_global_seeds, play
 from skills.runtime.spec import Spec
-from skills.runtime.storage import atomic
 
 
 def episode_seeds(seed: int, stream: int, count: int) -> list[int]:
@@ -37,16 +36,22 @@ def cannot_render(spec: Spec) -> str | None:
         if any(word in f"{type(error).__module__} {error}".lower() for word in ("mujoco", "opengl", "glfw")):
             cure = " Without a display, set MUJOCO_GL=egl or MUJOCO_GL=osmesa."
         return f"rendering failed with {describe(error).rstrip('.')}.{cure}"
-    if not isinstance(frame, np.ndarray) or frame.ndim != 3:
+    if not isinstance(frame, np.ndarray) or frame.ndim != 3 or frame.shape[2] not in (3, 4):
         return 'it gave no picture. Accept render_mode="rgb_array", and return an RGB array from render().'
     return None
+
+
+def make_examiner(spec: Spec, render: bool) -> Examiner:
+    return getattr(spec.method, "make_examiner", Examiner)(spec, render)
 
 
 class Examiner:
     """Plays test episodes. It can live in a child process."""
 
     def __init__(self, spec: Spec, render: bool):
-        self._spec, self._env = spec, make_env(spec, render)
+        self._spec, self._env, self._render = spec, make_env(spec, render), render
+        self._began = time.monotonic()
+        self._episodes: list[Episode] = []
 
     def test(
         self,
@@ -58,58 +63,29 @@ class Examiner:
     ) -> dict[str, Any]:
         """Plays an episode for each seed, but starts none past `allowance` steps. The GIF shows the first."""
         policy = self._spec.method.make_policy(self._spec, state)
-        env = policy.wrap(self._env)
-        episodes: list[tuple[float, int, bool, bool | None]] = []
-        for seed in seeds:
-            if gif is None or episodes:
-                episodes.append(_play(policy, env, seed))
-            else:
-                episodes.append(_record(policy, env, seed, gif, gif_seconds))
-            if sum(length for _, length, _, _ in episodes) >= allowance:
-                break
-        returns, lengths, cut, successes = map(list, zip(*episodes, strict=True))
+        env, shots = policy.wrap(self._env), [Shot(gif, seconds=gif_seconds)] if gif else []
+        episodes = self._episodes = []
+        with own_global_seeds():
+            for seed in seeds:
+                episodes.append(play(policy, env, seed, () if episodes else shots))
+                if (allowance := allowance - episodes[-1].length) <= 0:
+                    break
+        returns, lengths = [episode.total for episode in episodes], [episode.length for episode in episodes]
         score = {"mean": float(np.mean(returns)), "std": float(np.std(returns)), "returns": returns, "lengths": lengths}
-        score["truncated"] = sum(cut)
-        if any(success is not None for success in successes):
-            score["success_rate"] = float(np.mean([bool(success) for success in successes]))
+        score["truncated"] = sum(episode.truncated for episode in episodes)
+        if any(episode.success is not None for episode in episodes):
+            score["success_rate"] = float(np.mean([bool(episode.success) for episode in episodes]))
         return score
+
+    def portray(self, state: dict[str, Any], folder: Path) -> int:
+        """Leaves pictures of the last test, which was of this policy, in a run's folder. Returns the steps taken."""
+        policy = self._spec.method.make_policy(self._spec, state)
+        edges = {(source, target): number for number, (source, target, _) in enumerate(state.get("edges", ()))}
+        gif_seconds = self._spec.run.gif_seconds if self._render else 0.0
+        spare_seconds = recordings.TIME_SHARE * (time.monotonic() - self._began)
+        with own_global_seeds():
+            env = policy.wrap(self._env)
+            return recordings.record(policy, env, self._episodes, edges, folder, gif_seconds, spare_seconds)
 
     def close(self) -> None:
         self._env.close()
-
-
-def _play(
-    policy: Policy, env: gym.Env, seed: int, watch: Callable[[float, int], None] | None = None
-) -> tuple[float, int, bool, bool | None]:
-    """The return, the length, whether time ran out, and whether info["success"] was ever true, if it is there."""
-    obs, info = env.reset(seed=seed)
-    policy.reset()
-    total, length, terminated, truncated, success = 0.0, 0, False, False, None
-    while not (terminated or truncated):
-        action = policy.act(obs, info)
-        if watch:
-            watch(total, length)
-        obs, reward, terminated, truncated, info = env.step(action)
-        total, length = total + float(reward), length + 1
-        if "success" in info:
-            success = success or bool(info["success"])
-    if watch:
-        watch(total, length)
-    return total, length, not terminated, success
-
-
-def _record(
-    policy: Policy, env: gym.Env, seed: int, path: Path, seconds: float
-) -> tuple[float, int, bool, bool | None]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic(path) as file:
-        writer = GifWriter(file, env.metadata.get("render_fps") or 30)
-
-        def watch(total: float, length: int) -> None:
-            if writer.seconds < seconds:
-                first, _, second = policy._caption().partition("\n")
-                writer.add(np.asarray(env.render()), (f"step {length}    score {total:.6g}", first, second))
-
-        episode = _play(policy, env, seed, watch)
-        writer.finish()
-    return episode

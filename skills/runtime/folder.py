@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import itertools
 import json
+import logging
 import os
 import platform
 import re
@@ -20,7 +21,9 @@ from skills.core.errors import InputError
 from skills.runtime import storage
 from skills.runtime.spec import Spec, make_spec
 
+logger = logging.getLogger("skills")
 FORMAT = 1
+_PICTURES = ("recordings.json", "best.gif", "median.gif", "worst.gif", "clips/*.gif", "skills.gif", "trajectories.png")
 _PACKAGES = ("hierarchical-skills", "torch", "numpy", "gymnasium", "networkx", "minigrid", "ale-py", "mujoco")
 
 
@@ -28,6 +31,7 @@ class RunFolder:
     def __init__(self, path: str | os.PathLike[str]):
         self.path = Path(path)
         self.checkpoint, self.policy = self.path / "checkpoint.zip", self.path / "policy.zip"
+        self.latest, self.summary = self.path / "latest.zip", self.path / "summary.json"
 
     @classmethod
     def vacant(cls, out: str | os.PathLike[str] | None, spec: Spec) -> RunFolder:
@@ -38,54 +42,78 @@ class RunFolder:
         path = Path(out)
         if (path / "run.json").exists():
             raise InputError(f"{path} already holds a run. Choose another --out, or carry on: skills resume {path}")
-        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        # A run that was killed as it made its folder leaves no more than these.
+        stubs = (
+            {".lock", ".config.json.partial", "config.json", ".run.json.partial"} if (path / ".lock").exists() else ()
+        )
+        if path.exists() and (not path.is_dir() or any(entry.name not in stubs for entry in path.iterdir())):
             raise InputError(f"{path} is not an empty folder. Choose another --out.")
         return cls(path)
 
-    def create(self, spec: Spec) -> None:
+    @contextlib.contextmanager
+    def created(self, spec: Spec) -> Iterator[None]:
+        """Makes the folder of a new run, and keeps it locked."""
         versions = {"python": platform.python_version()}
         for package in _PACKAGES:
             with contextlib.suppress(metadata.PackageNotFoundError):
                 versions[package] = metadata.version(package)
         about = {"format": FORMAT, "command": spec.command, "algorithm": spec.algorithm, "versions": versions}
         self.vacant(self.path, spec)  # Another run may have taken it during this one's start-up checks.
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
+        with self.locked():
+            self.vacant(self.path, spec)
             self.write_config(spec)
             storage.write_json(self.path / "run.json", about)
-        except OSError as error:
-            raise InputError(f"Cannot write to {self.path}: {error.strerror}. Choose another --out.") from None
+            yield
 
     def write_config(self, spec: Spec) -> None:
         storage.write_json(self.path / "config.json", spec.to_dict())
 
-    def read_spec(self, changes: Mapping[str, Any]) -> Spec:
-        """The run's spec, with those of `changes` that are not None."""
+    def read_about(self) -> dict[str, Any]:
+        """The format, command, algorithm and versions."""
         try:
             about = json.loads((self.path / "run.json").read_bytes())
-            newer, command, algorithm = about["format"] > FORMAT, str(about["command"]), str(about["algorithm"])
+            newer = about["format"] > FORMAT
+            about |= {"command": str(about["command"]), "algorithm": str(about["algorithm"])}
         except OSError:
             raise InputError(f"{self.path} holds no run. Give the folder that was the run's --out.") from None
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             raise InputError(f"{self.path / 'run.json'} is damaged. Restore it from a copy.") from None
         if newer:
             raise InputError(f"{self.path} has run format {about['format']}. Upgrade hierarchical-skills to open it.")
+        return about
+
+    def read_spec(self, changes: Mapping[str, Any]) -> Spec:
+        """The run's spec, with those of `changes` that are not None."""
+        about = self.read_about()
         given = {name: value for name, value in changes.items() if value is not None}
-        spec = make_spec(command, algorithm, given, self.path / "config.json")
+        spec = make_spec(about["command"], about["algorithm"], given, self.path / "config.json")
         return dataclasses.replace(spec, untrusted=self.path)
 
     def read_summary(self) -> dict[str, Any]:
         try:
-            return dict(json.loads((self.path / "summary.json").read_bytes()))
-        except (OSError, ValueError, TypeError):
-            raise InputError(f"{self.path} has no whole summary.json. Write it anew: skills resume RUN") from None
+            return dict(json.loads(self.summary.read_bytes()))
+        except (OSError, ValueError, TypeError, RecursionError):
+            cure = f"Write it anew: skills resume {self.path}"
+            raise InputError(f"{self.path} has no whole summary.json. {cure}") from None
 
     def read_policy(self) -> dict[str, Any]:
         return storage.load(self.policy, f"Write it anew from the checkpoint: skills resume {self.path}")
 
-    def read_checkpoint(self) -> dict[str, Any]:
+    def read_checkpoint(self) -> dict[str, Any] | None:
+        """None for a run that was killed before its first checkpoint."""
+        if not any(path.exists() for path in (self.checkpoint, self.policy, self.summary)):
+            return None
         cure = "Restore it from a copy, or start a new run. The best policy is stored apart, for `skills eval`."
-        return storage.load(self.checkpoint, cure)
+        state = storage.load(self.checkpoint, cure)
+        if not state.keys() >= {"learner", "trainer"}:
+            raise InputError(f"{self.checkpoint} is not a checkpoint. {cure}")
+        return state
+
+    def drop_pictures(self) -> None:
+        """Removes the pictures of a policy that is no longer the best."""
+        for pattern in _PICTURES:
+            for path in self.path.glob(pattern):
+                path.unlink()
 
     def write_checkpoint(self, state: dict[str, Any], steps: int, keep: bool) -> None:
         storage.save(self.checkpoint, state)
@@ -98,7 +126,12 @@ class RunFolder:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other processes from training this run. The system drops the lock when its holder dies."""
-        with (self.path / "run.json").open("rb") as file:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            file = (self.path / ".lock").open("ab")
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.path}: {error.strerror}. Use a folder that you can.") from None
+        with file:
             if sys.platform != "win32":
                 import fcntl
 
@@ -106,4 +139,6 @@ class RunFolder:
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except BlockingIOError:
                     raise InputError(f"Another process is training {self.path}. Wait for it, or stop it.") from None
+                except OSError:  # Some cluster file systems have no locks.
+                    logger.warning("%s cannot be locked, so take care that only one process trains it.", self.path)
             yield

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import csv
+import time
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from skills.runtime.storage import atomic
 
@@ -14,7 +16,7 @@ class Log:
     """Writes one row for each value: step, seconds, name, value. Rows past `from_step` belong to lost work, and go."""
 
     def __init__(self, folder: Path, from_step: int):
-        from tensorboardX import SummaryWriter
+        from tensorboardX import RecordWriter
 
         path = folder / "metrics.csv"
         lines = path.read_bytes().splitlines(keepends=True)[1:] if path.exists() else []
@@ -24,20 +26,25 @@ class Log:
             file.writelines([b"step,seconds,name,value\n", *kept])
         self._file = path.open("a", newline="", encoding="utf-8")
         self._rows = csv.writer(self._file, lineterminator="\n")
-        # Event files are named by the second, so without the suffix a quick resume would overwrite the last one.
-        self._events = SummaryWriter(
-            str(folder / "tensorboard"),
-            purge_step=from_step + 1 if len(kept) < len(lines) else None,
-            flush_secs=10,
-            filename_suffix=f".{uuid.uuid4().hex[:8]}",
-        )
+        # SummaryWriter writes from a thread, which loses the tail in a crash and blocks for ever on a full disk.
+        (folder / "tensorboard").mkdir(exist_ok=True)
+        name = f"events.out.tfevents.{time.time():.6f}.{uuid.uuid4().hex[:8]}"
+        self._events = RecordWriter(str(folder / "tensorboard" / name))
+        self._event(file_version="brain.Event:2")
+        if len(kept) < len(lines):
+            self._event(step=from_step + 1, session_log={"status": "START"})  # Has TensorBoard drop the lost work.
 
     def write(self, step: int, seconds: float, metrics: Mapping[str, float]) -> None:
-        for name, value in metrics.items():
-            self._rows.writerow((step, f"{seconds:.2f}", name, f"{value:.6g}"))
-            self._events.add_scalar(name, value, step)
+        self._rows.writerows((step, f"{seconds:.2f}", name, f"{value:.6g}") for name, value in metrics.items())
         self._file.flush()
+        self._event(step=step, summary={"value": [{"tag": tag, "simple_value": x} for tag, x in metrics.items()]})
 
     def close(self) -> None:
         self._file.close()
-        self._events.close()  # flush() does not wait for the writer's queue.
+        self._events.close()
+
+    def _event(self, **fields: Any) -> None:
+        from tensorboardX.proto.event_pb2 import Event
+
+        self._events.write(Event(wall_time=time.time(), **fields).SerializeToString())
+        self._events.flush()

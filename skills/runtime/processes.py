@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
@@ -15,6 +18,9 @@ from typing import Any, Protocol
 import cloudpickle
 
 from skills.core.errors import InputError, RunError, describe
+from skills.core.wrappers import PULSE
+
+_TICK = 0.25  # Seconds between looks at another process.
 
 
 class Host(Protocol):
@@ -35,16 +41,17 @@ class Local:
 
     def __init__(self, target: Any):
         self.target = target
-        self._call: tuple[str, tuple[Any, ...]] = ("", ())
+        self._call: tuple[str, tuple[Any, ...]] | None = None
 
     def send(self, method: str, *arguments: Any) -> None:
         self._call = method, arguments
 
     def ready(self) -> bool:
-        return True
+        return self._call is not None
 
     def receive(self) -> Any:
-        method, arguments = self._call
+        assert self._call is not None
+        (method, arguments), self._call = self._call, None
         return getattr(self.target, method)(*arguments)
 
     def close(self) -> None:
@@ -56,43 +63,44 @@ class Child:
 
     def __init__(self, factory: Callable[[], Any], name: str = "worker"):
         context = multiprocessing.get_context("spawn")  # A fork hangs once torch has used threads.
-        self._name = name
+        self._name, payload = name, pack(factory)
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
-        try:
-            payload = cloudpickle.dumps(factory)
-        except Exception as error:
-            raise InputError(
-                f"Cannot send the environment or its functions to another process ({describe(error)}). "
-                "Define them at the top of a module, or use one worker."
-            ) from error
+        self._beats = context.RawValue("Q")
+        self._process = context.Process(target=_serve, args=(far_end, self._beats))
         # Spawning would run the user's script again. Its functions travel by value, so the child has no need of it.
         script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
         try:
             self._process.start()
         finally:
             sys.modules["__main__"] = script
+        atexit.register(self.close)  # Or the interpreter would wait for a child that an error left open.
         far_end.close()
-        self._pipe.send_bytes(payload)
+        with contextlib.suppress(ConnectionError):
+            self._pipe.send_bytes(payload)
 
     def send(self, method: str, *arguments: Any) -> None:
         with contextlib.suppress(ConnectionError):  # receive() reports a child that died.
             self._pipe.send_bytes(cloudpickle.dumps((method, arguments)))
 
     def ready(self) -> bool:
-        return self._pipe.poll()
+        return self._pipe.poll() or not self._process.is_alive()
 
     def receive(self) -> Any:
         try:
-            result, error = cloudpickle.loads(self._pipe.recv_bytes())
+            await_reply(lambda: self._pipe.poll(_TICK) or not self._process.is_alive(), lambda: self._beats.value)
+            if not self._pipe.poll():  # A process of the environment's own may hold the pipe open.
+                raise EOFError
+            return unpack(self._pipe.recv_bytes())
         except (EOFError, ConnectionError):
             self._process.join(1)
-            raise RunError(f"A {self._name} process died, with exit status {self._process.exitcode}.") from None
-        if error is not None:
-            raise error
-        return result
+            raise RunError(f"The {self._name} process died, with exit status {self._process.exitcode}.") from None
+
+    def terminate(self) -> None:
+        """Sends SIGTERM, at which a child that is training a run saves it."""
+        self._process.terminate()
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._pipe.close()
         self._process.join(2)
         self._process.kill()
@@ -110,31 +118,89 @@ def call_all(hosts: Sequence[Host], method: str, arguments: Sequence[tuple[Any, 
         except RunError as error:  # Hear the others out, so that they can still be asked for their state.
             errors.append(error)
     if errors:
-        raise errors[0]
+        raise min(errors, key=lambda error: type(error) is not RunError)  # A lost worker outranks a bad environment.
     return results
 
 
-def _serve(pipe: Connection) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # These reach the whole group, and the parent must save first.
-        signal.signal(number, signal.SIG_IGN)
-    target = None
-    with contextlib.suppress(EOFError, ConnectionError):
-        payload = pipe.recv_bytes()
-        import torch
+def await_reply(arrives: Callable[[], bool], beats: Callable[[], int]) -> None:
+    """Repeats `arrives`, a short wait. While the other side's `beats` rise, this process has a pulse too."""
+    last = None
+    while not arrives():
+        if last != (last := beats()):
+            PULSE.count += 1
 
-        torch.set_num_threads(1)
+
+def pack(factory: Callable[[], Any]) -> bytes:
+    try:
+        return cloudpickle.dumps(factory)
+    except Exception as error:
+        raise InputError(
+            f"Cannot send the environment or its functions to another process ({describe(error)}). "
+            "Define them at the top of a module, or use one worker."
+        ) from error
+
+
+def unpack(reply: bytes) -> Any:
+    result, error = cloudpickle.loads(reply)
+    if error is not None:
+        raise error
+    return result
+
+
+class Servant:
+    """The far side of a host. It builds its target at the first call, so that a failure there has a reply to go in."""
+
+    def __init__(self, payload: bytes):
+        self._payload, self._target = payload, None
+        self._importing = False
+
+    def answer(self, message: bytes) -> bytes:
+        try:
+            if self._target is None:
+                self._importing = True
+                import torch
+
+                torch.set_num_threads(1)
+                factory, self._importing = cloudpickle.loads(self._payload), False
+                self._target = factory()
+            method, arguments = cloudpickle.loads(message)
+            return cloudpickle.dumps((getattr(self._target, method)(*arguments), None))
+        except (InputError, RunError) as error:
+            return cloudpickle.dumps((None, error))
+        except Exception:
+            return cloudpickle.dumps((None, RunError(f"A worker process failed:\n{traceback.format_exc()}")))
+
+    def beats(self) -> int:
+        """A count that rises while environments are being called, or libraries imported."""
+        PULSE.count += self._importing
+        return PULSE.count
+
+    def close(self) -> None:
+        if self._target is not None:
+            self._target.close()
+
+
+def _serve(pipe: Connection, beats: Any) -> None:
+    if sys.platform != "win32":
+        os.setpgid(0, 0)  # Ctrl-C at a terminal is for the parent, which must save first.
+    for number in (signal.SIGINT, signal.SIGTERM):  # A batch scheduler signals every process.
+        signal.signal(number, signal.SIG_IGN)
+    try:
+        servant = Servant(pipe.recv_bytes())
+    except (EOFError, ConnectionError):
+        return
+    threading.Thread(target=_keep_in_touch, args=(servant, beats), daemon=True).start()
+    with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            message = pipe.recv_bytes()
-            reply: tuple[Any, Exception | None]
-            try:
-                if target is None:
-                    target = cloudpickle.loads(payload)()
-                method, arguments = cloudpickle.loads(message)
-                reply = getattr(target, method)(*arguments), None
-            except (InputError, RunError) as error:
-                reply = None, error
-            except Exception:
-                reply = None, RunError(f"A child process failed:\n{traceback.format_exc()}")
-            pipe.send_bytes(cloudpickle.dumps(reply))
-    if target is not None:
-        target.close()
+            pipe.send_bytes(servant.answer(pipe.recv_bytes()))
+    servant.close()
+
+
+def _keep_in_touch(servant: Servant, beats: Any) -> None:
+    """Shows the parent this process's pulse, and ends this process with the parent, even in the middle of a call."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    while parent.is_alive():
+        beats.value = servant.beats()
+        parent.join(_TICK)
+    os._exit(1)

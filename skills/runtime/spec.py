@@ -53,7 +53,7 @@ class Learner(Protocol):
 
 
 class Method(Protocol):
-    """A module with these functions."""
+    """A module with these functions. It may also have `make_examiner(spec, render)`, to replace the Examiner."""
 
     def default_config(self, algorithm: str) -> Any:
         """A frozen dataclass of the method's settings. Raises InputError for an unknown algorithm."""

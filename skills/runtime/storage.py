@@ -39,7 +39,7 @@ def write_json(path: Path, value: Any) -> None:
         file.write(json.dumps(value, indent=2).encode() + b"\n")
 
 
-def save(path: Path, tree: Any) -> None:
+def save(path: Path, tree: dict[Any, Any]) -> None:
     """Writes None, numbers, text, bytes, lists, tuples, sets, dicts, arrays and tensors, nested in any way."""
     with atomic(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         with archive.open("arrays.bin", "w", force_zip64=True) as arrays:
@@ -47,12 +47,12 @@ def save(path: Path, tree: Any) -> None:
         archive.writestr("tree.json", json.dumps(encoded, separators=(",", ":")))
 
 
-def load(path: Path, cure: str) -> Any:
+def load(path: Path, cure: str) -> dict[Any, Any]:
     """Reads what `save` wrote. Tensors come back on the CPU. `cure` ends the message about a damaged file."""
     try:
         with zipfile.ZipFile(path) as archive:  # Reading a member checks its CRC.
             arrays = archive.read("arrays.bin")
-            return json.loads(archive.read("tree.json"), object_hook=lambda tagged: _decode(tagged, arrays))
+            return {**json.loads(archive.read("tree.json"), object_hook=lambda tagged: _decode(tagged, arrays))}
     except FileNotFoundError:
         raise InputError(f"{path} is missing. {cure}") from None
     except (zipfile.BadZipFile, zlib.error, OSError, EOFError, KeyError, ValueError, TypeError, RuntimeError):
