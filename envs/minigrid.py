@@ -88,20 +88,27 @@ class MiniGrid(Adapter):
         return self.unwrapped.grid.render(24, agent_pos=(-1, -1))
 
     def features(self, obs: Any, info: dict[str, Any]) -> np.ndarray:
-        """One-hot codes of x, y, the heading, and what is in each of seven cells around the agent."""
+        """One-hot codes of x, y, the heading, the seven cells around the agent, and the way to this room's items."""
         game = self.unwrapped
         width, height, cells = game.width, game.height, game.grid.grid
         x, y = int(game.agent_pos[0]), int(game.agent_pos[1])
         dx, dy = _HEADINGS[game.agent_dir]
-        out = np.zeros(width + height + 5 + len(_NEARBY) * len(_KINDS), np.float32)
-        out[x] = out[width + y] = out[width + height + game.agent_dir] = 1.0
-        out[width + height + 4] = game.carrying is not None
-        for index, (ahead, right) in enumerate(_NEARBY):
+        on, start = [x, width + y, width + height + game.agent_dir], width + height + 5
+        on += [start - 1] * (game.carrying is not None)
+        for ahead, right in _NEARBY:
             cx, cy = x + ahead * dx - right * dy, y + ahead * dy + right * dx
             thing = cells[cy * width + cx] if 0 <= cx < width and 0 <= cy < height else None
             if thing is not None and thing.type in _KINDS:
-                kind = "open door" if thing.type == "door" and thing.is_open else thing.type
-                out[width + height + 5 + index * len(_KINDS) + _KINDS[kind]] = 1.0
+                on.append(start + _KINDS["open door" if thing.type == "door" and thing.is_open else thing.type])
+            start += len(_KINDS)
+        # A node does not say where an item was dropped, so a worker that needs it again has to see it.
+        for cx, cy in self._rooms.get((x, y), ()):
+            if (thing := cells[cy * width + cx]) is not None and thing.type in _ITEMS:
+                ahead, right = (cx - x) * dx + (cy - y) * dy, (cy - y) * dx - (cx - x) * dy
+                own = start + 10 * _ITEMS.index(thing.type)
+                on += own + 2 + max(-2, min(2, ahead)), own + 7 + max(-2, min(2, right))
+        out = np.zeros(start + 10 * len(_ITEMS), np.float32)
+        out[on] = 1.0
         return out
 
     def action_mask(self, obs: Any, info: dict[str, Any]) -> list[bool]:
@@ -162,7 +169,7 @@ class MiniGrid(Adapter):
             for area in _components(room, _tiling(room)):
                 middle = sorted(area)[len(area) // 2]
                 self._areas |= dict.fromkeys(area, middle)
-                self._rooms[middle] = room
+            self._rooms |= dict.fromkeys(room, room)
 
 
 def _tiling(room: set[Cell]) -> Callable[[Cell], Cell]:

@@ -24,6 +24,8 @@ _RARE = 1e-4  # An edge that fewer episodes than this would use gets no worker.
 _RIVALS = 4  # A reliable edge is thawed unless this many edges in training have more to gain.
 _CIRCLES = 30  # Walks that go in circles, net of those that do not, before a bridge is built.
 _HASTE = 0.2  # The share of its time that more training might spare an edge.
+_WORKING = 0.8  # The share of the hoped return at which a route counts as working.
+_TOLL = 6.0  # Steps that an untrained edge must save to be worth taking up before then.
 
 
 class Manager:
@@ -64,12 +66,16 @@ class RouteManager(Manager):
         self._credit: dict[Purpose, float] = {"search": 0.0, "practice": 0.0, "walk": 0.0}
         self._length: dict[Purpose, float] = dict.fromkeys(self._credit, float(config.search.burst))
         self._circles: list[Node] = []  # Where recent walks began to go in circles.
+        self._prospect = 0.0  # Of the last round's hopeful plan.
 
     def trips(self) -> list[Trip]:
         if not self.graph.prizes:
             return self._searches(self._afford("search", _ROUND)) or self._searches(1)
-        plan, proven = self.planner.hopeful_plan(), self.planner.proven_plan()
-        self.planner.latest = plan
+        planner, proven = self.planner, self.planner.proven_plan()
+        # Until some route works, a faster one is a distraction.
+        working = planner.prospect(proven) > _WORKING * self._prospect
+        plan = planner.latest = planner.hopeful_plan(toll=0.0 if working else _TOLL)
+        self._prospect = planner.prospect(plan)
         self._bridge_circles(plan)
         edges = self._edges_to_practise(plan, proven)
         if self.restores:
@@ -146,7 +152,8 @@ class RouteManager(Manager):
         gains = {}
         for node, edge in plan.choice.items():
             if plan.flow[node] > _RARE:
-                ideal, measured = self.planner.ideal(edge, _HASTE), self.planner.measured(edge, edge.best)
+                ideal = self.planner.ideal(edge, _HASTE * (edge.duration - 1))
+                measured = self.planner.measured(edge, edge.best)
                 gains[edge] = plan.flow[node] * max(0.0, plan.worth(ideal) - plan.worth(measured))
         return gains
 
@@ -204,7 +211,7 @@ class RouteManager(Manager):
         return trips
 
     def state_dict(self) -> dict[str, Any]:
-        return {"credit": self._credit, "length": self._length, "circles": self._circles}
+        return {name: getattr(self, name) for name in ("_credit", "_length", "_circles", "_prospect")}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._credit, self._length, self._circles = state["credit"], state["length"], state["circles"]
+        vars(self).update(state)

@@ -82,31 +82,36 @@ class Planner:
         tested = edge.status is Status.RELIABLE or record is edge.kept
         return branches if tested else _blend(branches, timeout, len(record.outcomes) / TRUSTED)
 
-    def ideal(self, edge: Edge, haste: float = 0.0) -> list[Branch]:
-        """The edge as it would be if it never failed, and spared the share `haste` of its steps past the first."""
-        spared = haste * (edge.duration - 1)
+    def ideal(self, edge: Edge, spared: float = 0.0) -> list[Branch]:
+        """The edge as it would be if it never failed, and took `spared` fewer steps."""
         duration, reward = edge.duration - spared, edge.reward - spared * self.graph.step_cost
         return [Branch(edge.target, 1.0, self._discounted(reward, duration), self.discount**duration)]
 
-    def hoped(self, edge: Edge) -> list[Branch]:
-        """What training may yet make of the edge. Hope fades as attempts go by."""
+    def hoped(self, edge: Edge, toll: float = 0.0) -> list[Branch]:
+        """What training may yet make of the edge. Hope fades as attempts go by. Training costs up to `toll` steps."""
         if edge.current is None:
-            return self.ideal(edge)
+            return self.ideal(edge, -toll)
         hope = 0.5 ** ((edge.train_count / (edge.config.patience * edge.degree)) ** 2)
         if edge.status is Status.RELIABLE or edge.kept:
             hope = 0.0
         # Never quite none, so that the only way to a reward is tried again.
         least = 1e-4 if edge.status is Status.DEAD else 1e-2 if edge.status is not Status.RELIABLE else 0.0
-        return _blend(self.ideal(edge), self.measured(edge, edge.best), max(hope, least))
+        return _blend(self.ideal(edge, -toll / 2), self.measured(edge, edge.best), max(hope, least))
 
     def proven_plan(self) -> Plan:
         """The best that the workers can do now."""
         edges = [edge for edge in self.graph.edges_toward(self.graph.prizes) if edge.best]
         return solve(edges, lambda edge: self.measured(edge, edge.best), self.graph.starts, self.floor)
 
-    def hopeful_plan(self) -> Plan:
+    def hopeful_plan(self, toll: float = 0.0) -> Plan:
         """The best that they might do after training."""
-        return solve(self.graph.edges_toward(self.graph.prizes), self.hoped, self.graph.starts, self.floor)
+        edges = self.graph.edges_toward(self.graph.prizes)
+        return solve(edges, lambda edge: self.hoped(edge, toll), self.graph.starts, self.floor)
+
+    def prospect(self, plan: Plan) -> float:
+        """How much better than having no plan an episode from reset is."""
+        starts = self.graph.starts
+        return sum(count * (plan.value(node) - self.floor) for node, count in starts.items()) / max(1, starts.total())
 
     def plan_toward(self, goal: Node, usable: Callable[[Edge], bool] = lambda edge: True) -> Plan:
         """The hopeful way to a node, with no regard for reward."""
