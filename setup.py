@@ -13,10 +13,11 @@ setup(
     # Installed as skills.envs, because most RL projects have a top-level envs/ of their own.
     packages=[*find_packages(include=["skills", "skills.*"]), "skills.envs"],
     package_dir={"skills": "skills", "skills.envs": "envs"},
-    package_data={"skills": ["py.typed", "*/*.toml"]},
+    package_data={"skills": ["py.typed", "*/*.toml", "report/page/*"]},
     install_requires=[
         "cloudpickle>=3",
         "gymnasium>=1.1,<2",
+        "matplotlib>=3.8",
         "minigrid>=3,<4",
         "networkx>=3.2",
         "numpy>=2",
@@ -29,12 +30,17 @@ setup(
     extras_require={
         "atari": ["ale-py>=0.11"],
         "mujoco": ["gymnasium[mujoco]", "gymnasium-robotics>=1.4"],
-        "bench": ["matplotlib", "sbx-rl>=0.28", "stable-baselines3>=2.9"],
-        "dev": ["mypy", "pytest", "ruff", "types-PyYAML", "types-tqdm"],
+        "ray": ["ray>=2.40"],
+        "bench": ["sbx-rl>=0.28", "stable-baselines3>=2.9"],
+        "dev": ["mypy", "playwright", "pydot", "pytest", "ruff", "types-PyYAML", "types-tqdm"],
     },
     entry_points={
         "console_scripts": ["skills = skills.cli:main"],
         "skills.adapters": [
+            "atari = skills.envs.atari:Atari",
+            "montezuma = skills.envs.atari_games:MontezumaRevenge",
+            "pitfall = skills.envs.atari_games:Pitfall",
+            "private_eye = skills.envs.atari_games:PrivateEye",
             "classic = skills.envs.classic:ClassicControl",
             "minigrid = skills.envs.minigrid:MiniGrid",
             "toytext = skills.envs.toytext:ToyText",

@@ -29,6 +29,9 @@ class Adapter:
     has_layouts = False
     """True if `snapshot` leaves out what `reset` fixes. The episode's reset is then repeated before `restore`."""
 
+    idle_action: Any = None
+    """The one of `actions` that does nothing, if there is one."""
+
     def __init__(self, env: gym.Env):
         self.env = env
         self.unwrapped: Any = env.unwrapped
@@ -55,12 +58,19 @@ class Adapter:
         return discrete_values(self.env.observation_space, obs)
 
     def region(self, node: Any) -> Hashable:
-        """A coarser name for a node that `abstract` just returned. Search spreads its visits evenly over regions."""
+        """A coarser name for a node that `abstract` just returned. Search spreads its visits evenly over regions.
+
+        None marks a node that is no place to stop, such as one in mid-air.
+        """
         return node
 
     def name(self, node: Any) -> str:
         """A node of `abstract`, for people."""
         return str(node)
+
+    def distance(self, one: Any, other: Any) -> float | None:
+        """Off the graph, a policy acts as in the nearest node, unless all are at infinity. None compares the parts."""
+        return None
 
     def place(self, node: Any) -> tuple[str, float, float] | None:
         """Where reports draw a node of `abstract`: an area's name, and x and y as fractions of that area's picture."""
@@ -75,7 +85,7 @@ class Adapter:
         return None
 
     def lives(self, obs: Any, info: dict[str, Any]) -> int:
-        """A drop in this number is a death, even if the episode goes on."""
+        """A drop in this number is a death, even if the episode goes on. It is -1 while the agent is dying."""
         return int(info.get("lives", 0))
 
     def actions(self) -> list[Any]:
@@ -107,6 +117,9 @@ class Adapter:
 
     def allow_steps(self, count: int) -> None:
         """Winds back a clock of the environment's own, if need be, so that `count` more steps fit in the episode."""
+
+    def set_noise(self, on: bool) -> None:
+        """Called in training only, before the first reset and each step: switches the environment's own stickiness."""
 
     def skip_observations(self) -> None:
         """Called in training if `abstract` and `features` are the only readers: stop building what they ignore."""

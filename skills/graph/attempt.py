@@ -26,6 +26,9 @@ class Order(NamedTuple):
     epsilon: float = 0.0
     record: bool = False  # Whether the worker will learn from this attempt.
     peek: int = 0  # If set, the attempt is cut after this many steps, and counts only against the one before.
+    aside: bool = False  # It starts somewhere along the edge, so it teaches the worker and does not measure it.
+    script: bytes = b""  # Actions to take before the worker's own.
+    deadly: bool = False  # Whether to keep states from which a death can be tried again.
 
 
 class Outcome(NamedTuple):
@@ -54,14 +57,14 @@ class Rules:
     actions: int
     hold: int
     step_cost: float  # The reward of a usual step, 0 or less. Where it is less, ending the episode is no loss.
-    negative_reward_fails: bool
+    penalties: Literal["any", "unusual", "none"]  # The negative rewards that end an attempt.
 
     @property
     def inputs(self) -> int:
         return self.features + self.actions + (0 if self.hold == 1 else self.hold + 3)
 
     def harmful(self, place: Node, reward: float, life_lost: bool) -> bool:
-        if life_lost or reward < (0 if self.negative_reward_fails else 2 * self.step_cost):
+        if life_lost or (self.penalties != "none" and reward < (self.penalties == "unusual") * 2 * self.step_cost):
             return True
         return self.step_cost == 0 and nodes.ending_of(place) == nodes.END
 

@@ -30,11 +30,16 @@ class EdgeConfig:
     bridge_steps: int = setting(200, "longest bridge over nodes in which the plan goes in circles; 0: none", low=0)
     hold: int = setting(1, "steps in the target node that make a success", low=1)
     stop_astray: bool = setting(True, "end an attempt that enters a node off its edge")
-    negative_reward_fails: bool = setting(False, "end an attempt at any negative reward")
+    penalties: Literal["any", "unusual", "none"] = setting("unusual", "the negative rewards that end an attempt")
     blame_steps: int = setting(2, "a death this soon after an arrival also counts against the arrival", low=0)
     patience: int = setting(200, "failed attempts after which shortcuts are added round an edge", low=1)
     give_up: int | None = setting(600, "training attempts after which an edge with no recent success is dead", low=1)
     arrivals: int = setting(32, "recent arrivals kept in each node, for attempts to start from", low=1)
+    recent: int = setting(10, "attempts in the success rate that steers a worker's learning", low=1)
+    wait: int = setting(0, "most idle steps before an attempt, which then meets hazards at other phases", low=0)
+    setbacks: float = setting(0.0, "further attempts from just before a death, for each usual one", low=0, high=1)
+    spacing: int = setting(5, "trail manager: fewest nodes that an edge crosses", low=1)
+    still_steps: int = setting(80, "trail manager: idle steps that show a node to be safe", low=1)
 
 
 @dataclass(frozen=True)
@@ -76,11 +81,15 @@ class WorkerConfig:
 
 @dataclass(frozen=True)
 class GraphConfig:
-    preset: Literal["default", "paper"] = setting("default", "paper selects the published behaviour")
+    preset: Literal["default", "long", "paper"] = setting(
+        "default", "long suits routes of thousands of steps, and is Atari's default; paper is the published method"
+    )
     abstraction: str | None = setting(None, "module:function of (obs, info), or grid:BINS; else the adapter's")
     adapter: str | None = setting(None, "module:class, a subclass of skills.Adapter; else found for the environment")
     restore: bool = setting(True, "return to nodes by snapshot, where the environment allows it")
-    manager: Literal["route", "queue"] = setting("route", "train the best route's edges, or every node's in turn")
+    manager: Literal["route", "trail", "queue"] = setting(
+        "route", "train the best route's edges; or make edges of search's best trail alone; or reach every node"
+    )
     success_weight: float = setting(100.0, "queue manager: score of each past success", low=0)
     discount: float = setting(0.999, "the planner's discount for each step", above=0, high=0.999999)
     walk_share: float = setting(0.2, "share of steps for walks from reset, which measure the route", low=0, high=0.9)
@@ -90,6 +99,39 @@ class GraphConfig:
     edge: EdgeConfig = EdgeConfig()
     worker: WorkerConfig = WorkerConfig()
 
+
+LONG: dict[str, Any] = {
+    "steps": 2_500_000,
+    "manager": "trail",
+    "discount": 0.9999,
+    "walk_share": 0.12,
+    "search.share": 0.05,
+    "edge.threshold": 0.98,
+    "edge.window": 150,
+    "edge.recent": 30,
+    "edge.steps_per_degree": 100,
+    "edge.max_degree": 2,
+    "edge.bridge_steps": 0,
+    "edge.stop_astray": False,
+    "edge.penalties": "none",
+    "edge.patience": 800,
+    "edge.give_up": 1500,
+    "edge.arrivals": 64,
+    "edge.wait": 48,
+    "edge.setbacks": 0.7,
+    "worker.hidden": (96, 96),
+    "worker.gamma": 0.98,
+    "worker.learning_rate": 7e-4,
+    "worker.batch": 48,
+    "worker.capacity": 20_000,
+    "worker.updates_per_step": 0.3,
+    "worker.min_update_chance": 0.5,
+    "worker.min_epsilon": 0.08,
+    "worker.advantage": 0.7,
+    "worker.target_sync": 50,
+    "worker.averaging": 0.98,
+    "worker.death_cost": 1.0,
+}
 
 # Liu et al. (2020), "Learning Abstract Models for Strategic Exploration and Fast Reward Transfer", as its released
 # code has it. docs/method.md lists where this preset still departs from that code.
@@ -106,7 +148,7 @@ PAPER: dict[str, Any] = {
     "edge.bridge_steps": 0,
     "edge.hold": 4,
     "edge.stop_astray": False,
-    "edge.negative_reward_fails": True,
+    "edge.penalties": "any",
     "edge.blame_steps": 0,
     "edge.patience": 100,
     "edge.give_up": None,

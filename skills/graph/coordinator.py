@@ -9,21 +9,22 @@ from typing import Any
 import numpy as np
 
 from skills.graph import export
-from skills.graph.actor import Briefing, Report, Trip
 from skills.graph.attempt import Outcome, Rules
 from skills.graph.config import GraphConfig
 from skills.graph.edge import Status
 from skills.graph.explorer import Explorer
 from skills.graph.graph import Site, SkillGraph
-from skills.graph.manager import RouteManager
 from skills.graph.planner import Planner
 from skills.graph.queue_manager import QueueManager
 from skills.graph.roster import Roster
+from skills.graph.route_manager import RouteManager
+from skills.graph.trail_manager import TrailManager
+from skills.graph.trips import Briefing, Report, Trip
 from skills.graph.world import Snapshot
 
 # Calls a method of every Crew, each with its own arguments, and returns their results in order.
 CallCrews = Callable[[str, Sequence[tuple[Any, ...]]], list[Any]]
-_QUICK = 5  # A burst that dies within this many steps began from a doomed state.
+_MANAGERS = {"route": RouteManager, "trail": TrailManager, "queue": QueueManager}
 
 
 class Coordinator:
@@ -47,11 +48,11 @@ class Coordinator:
         self.planner = Planner(self.graph, config.discount)
         self.roster = Roster(self.graph, rules, config, self.rng)
         self.explorer = Explorer(self.graph, config.search.visit_limit, self.rng)
-        manager = RouteManager if config.manager == "route" else QueueManager
-        self.manager = manager(self.planner, self.roster, self.explorer, config, restores)
+        self.manager = _MANAGERS[config.manager](self.planner, self.roster, self.explorer, config, restores)
         self.spent: Counter[str] = Counter(search=0, practice=0, walk=0)
         self.rebuilding_steps = 0
         self.best_found: float | None = None
+        self.penalised = False  # Whether any step has cost more than the usual one.
         self._briefing = Briefing()
         if state:
             self._load(state)
@@ -62,7 +63,8 @@ class Coordinator:
 
     def run_round(self, total: int) -> dict[str, float]:
         """Never passes `total` steps. Returns the means of the statistics of the workers that learned."""
-        trips, crews = self.manager.trips(), self._crews
+        self.graph.now = self.steps
+        trips, crews = self.manager.trips(self.steps, total), self._crews
         briefing = self._briefing
         briefing.weights |= {worker: self.roster.weights.get(worker) for worker in self.roster.changed}
         busy = min(crews, len(trips))
@@ -78,7 +80,7 @@ class Coordinator:
         lessons = self.roster.close_round(self.planner)
         jobs = [
             (
-                {worker: lesson for worker, lesson in lessons.items() if worker % crews == crew},
+                {number: lesson for number, lesson in lessons.items() if number % crews == crew},
                 set(self.roster.live),
                 seed,
             )
@@ -86,7 +88,7 @@ class Coordinator:
         ]
         for learned in self._call("learn", jobs):
             self.roster.take_results(learned)
-        reported = [self.roster.statistics[worker] for worker in lessons]
+        reported = [self.roster.statistics[self.roster.live[number]] for number in lessons]
         names = dict.fromkeys(name for statistics in reported for name in statistics if name != "skipped_steps")
         means = {f"worker/{name}": float(np.mean([own[name] for own in reported if name in own])) for name in names}
         return means | {name: float(value) for name, value in self.counts().items()}
@@ -108,20 +110,19 @@ class Coordinator:
         }
 
     def policy_state(self) -> dict[str, Any]:
-        return export.policy_state(self.planner.proven_plan(), self.graph, self.roster)
+        return export.policy_state(self.planner.proven_plan(), self.graph, self.roster) | {"wary": self.penalised}
 
     def _take_in(self, trip: Trip, report: Report) -> None:
         graph, briefing = self.graph, self._briefing
+        graph.now = self.steps
         for node, name, region, spot, merit, snapshot in report.sightings:
             if node not in graph:
                 graph.add_node(node, Site(name, region, self.steps, spot))
                 self.explorer.add(node, graph.site(node))
-            site = graph.site(node)
-            if site.merit is None or merit > site.merit:
-                site.merit, site.anchor, site.quick_deaths = merit, snapshot, 0
+            if graph.site(node).offer(merit, snapshot) and not trip.survey:
                 briefing.merits[node] = merit
         graph.maps = {area: picture for area, picture in report.pictures.items() if picture is not None} | graph.maps
-        if report.start is not None:
+        if report.start in graph:
             graph.starts[report.start] += 1
         wanted = max(1, self.config.search.demos)  # Even an unseeded worker is centred on its edge's first crossing.
         for source, target, reward, paid, demo in report.crossings:
@@ -137,30 +138,25 @@ class Coordinator:
             self.roster.record(attempt)
             if attempt.arrival:
                 self._keep_arrival(trip, attempt.outcome, attempt.arrival)
-        if trip.start and not report.tries:
-            self._judge_anchor(trip, report)
+        if trip.start and not report.tries and (node := trip.start.moment.view.node) in graph:
+            site = graph.site(node)
+            if trip.start is site.anchor and site.doomed(report):
+                briefing.merits[node] = None
+        self.penalised |= report.penalised
         if report.best_score is not None:
             self.best_found = max(report.best_score, -np.inf if self.best_found is None else self.best_found)
         self.spent[trip.purpose] += report.steps
-        self.manager.hear(trip, report)
-        briefing.exhausted.update(filter(self.explorer.exhausted, report.bursts))
+        self.manager.hear(trip, report, briefing)
+        briefing.exhausted.update(node for node in report.bursts if self.explorer.exhausted(node))
 
     def _keep_arrival(self, trip: Trip, outcome: Outcome, arrival: Snapshot) -> None:
         """Pools should come to hold the states that the plan meets from reset. Others only fill empty places."""
+        if arrival.moment.view.node not in self.graph:
+            return
         pool, size = self.graph.site(arrival.moment.view.node).arrivals, self.config.edge.arrivals
         from_anchor = trip.start and trip.start is self.graph.site(trip.start.moment.view.node).anchor
         if trip.start is None or (outcome.ending != "strayed" and not from_anchor) or len(pool) < size / 4:
             pool[:] = [*pool, arrival][-size:]
-
-    def _judge_anchor(self, trip: Trip, report: Report) -> None:
-        """The fastest arrival is often a doomed one. After three quick deaths in a row, any arrival may replace it."""
-        assert trip.start is not None
-        node = trip.start.moment.view.node
-        site = self.graph.site(node)
-        if trip.start is site.anchor:
-            site.quick_deaths = site.quick_deaths + 1 if report.died and report.steps <= _QUICK else 0
-            if site.quick_deaths >= 3:
-                site.merit = self._briefing.merits[node] = None
 
     def state_dict(self) -> dict[str, Any]:
         shares = self._call("state_dict", [()] * self._crews)
@@ -170,21 +166,21 @@ class Coordinator:
             "manager": self.manager.state_dict(),
             "workers": {worker: state for share in shares for worker, state in share.items()},
             "rng": self.rng.bit_generator.state,
-            "counts": (dict(self.spent), self.rebuilding_steps, self.best_found),
+            "counts": (dict(self.spent), self.rebuilding_steps, self.best_found, self.penalised),
         }
 
     def _load(self, state: dict[str, Any]) -> None:
         self.roster.load_state_dict(state["roster"])
         self.manager.load_state_dict(state["manager"])
         self.rng.bit_generator.state = state["rng"]
-        spent, self.rebuilding_steps, self.best_found = state["counts"]
+        spent, self.rebuilding_steps, self.best_found, self.penalised = state["counts"]
         self.spent = Counter(spent)
         workers, crews = state["workers"].items(), self._crews
         shares = [({worker: own for worker, own in workers if worker % crews == crew},) for crew in range(crews)]
         self._call("load_state_dict", shares)
         wanted = max(1, self.config.search.demos)
         self._briefing = Briefing(
-            merits={node: site.merit for node, site in self.graph.sites()},
+            merits=self.manager.merits(),
             documented={(edge.source, edge.target) for edge in self.graph.edges if len(edge.demos) >= wanted},
             exhausted=set(filter(self.explorer.exhausted, self.graph.digraph)),
         )

@@ -9,19 +9,21 @@ import numpy as np
 import torch
 
 from skills.graph import stack
-from skills.graph.actor import Actor, Briefing, Report, Trip
+from skills.graph.actor import Actor
 from skills.graph.attempt import Experience, Rules
 from skills.graph.config import GraphConfig
 from skills.graph.network import Architecture, Weights
+from skills.graph.trips import Briefing, Report, Trip
 from skills.graph.worker import Worker
 from skills.graph.world import World
 
 
 @dataclass
 class Lesson:
-    """What one worker is to learn from in a round."""
+    """What an edge's worker is to learn from in a round."""
 
-    weights: Weights | None = None  # Set for a worker that has no buffers yet.
+    weights: Weights | None = None  # Set when the edge has a new worker.
+    inherits: bool = False  # Whether it is a thawed copy, which takes over the buffers.
     span: int = 1  # As Worker takes it.
     experiences: list[tuple[Experience, int, float]] = field(default_factory=list)  # As Worker.store takes them.
     updates: int = 0
@@ -32,7 +34,7 @@ class Crew:
     def __init__(self, world: World, rules: Rules, config: GraphConfig, device: torch.device):
         self._actor, self._config, self._device = Actor(world, rules, config), config.worker, device
         self._architecture = Architecture(rules.inputs, config.worker.hidden, rules.actions)
-        self._workers: dict[int, Worker] = {}
+        self._workers: dict[int, Worker] = {}  # By the numbers of their edges.
 
     def act(self, briefing: Briefing, trips: list[Trip], budget: int) -> tuple[list[Report], int]:
         """Also returns the steps spent on rebuilding snapshots."""
@@ -47,7 +49,9 @@ class Crew:
         self._workers = {number: worker for number, worker in self._workers.items() if number in keep}
         due: dict[int, int] = {}
         for number, lesson in lessons.items():
-            if lesson.weights is not None:
+            if lesson.weights is not None and number in self._workers and lesson.inherits:
+                self._workers[number].adopt(lesson.weights)
+            elif lesson.weights is not None:
                 self._workers[number] = Worker(lesson.weights, self._config, lesson.span)
             worker = self._workers[number]
             worker.success_rate = lesson.success_rate

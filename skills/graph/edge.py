@@ -15,10 +15,13 @@ from skills.graph import nodes
 from skills.graph.attempt import Order, Outcome
 from skills.graph.config import EdgeConfig
 from skills.graph.nodes import Node
+from skills.graph.perception import Spot
+from skills.graph.world import Snapshot
 
-# The sequential test (Wald, 1945) weighs "succeeds at the threshold" against "succeeds this much less often".
-_CLEARLY_WORSE = 0.2
+# The sequential test (Wald, 1945) weighs "succeeds at the threshold" against "fails this many times as often".
+_CLEARLY_WORSE = 5
 _EVIDENCE = 3.0  # Log odds of 20 to 1: 13 successes in a row, or 2 failures, at a threshold of 0.95.
+LONGEST_DEMO = 200
 TRUSTED = 20  # Outcomes after which a worker's record is taken at face value.
 
 
@@ -51,8 +54,10 @@ class Record:
 class Edge:
     """Evaluating (greedy, no updates) leads to reliable or to training, and training leads back to evaluating."""
 
-    def __init__(self, source: Node, target: Node, config: EdgeConfig, via: tuple[Node, ...] = ()):
+    def __init__(self, source: Node, target: Node, config: EdgeConfig, via: tuple[Node, ...] = (), number: int = 0):
         self.source, self.target, self.via, self.config = source, target, via, config
+        self.number = number  # Its place in the order of discovery.
+        self.found_at = 0  # The run's step count then.
         self.bridge = False  # A long edge that may take any way. `via` only sets its time and its demos.
         self.status = Status.EVALUATING
         self.train_window: deque[bool] = deque(maxlen=config.window)
@@ -62,6 +67,9 @@ class Edge:
         self.reward, self.duration, self.life_lost = 0.0, 1.0, False  # Of a crossing, as running means.
         self.crossings = 0
         self.demos: list[Demo] = []
+        self.waypoints: list[Snapshot] = []  # States along the trail that it was cut from.
+        self.setbacks: list[Snapshot] = []  # States from shortly before its latest deaths.
+        self.spots: tuple[Spot | None, Spot | None] = None, None  # Of its ends, if it was cut from a trail.
         self.current: Record | None = None
         self.kept: Record | None = None  # The frozen worker that serves while a thawed copy tries to beat it.
         self.tried: list[int] = []  # Other edges' workers that failed here.
@@ -80,6 +88,8 @@ class Edge:
     @property
     def move(self) -> Hashable:
         """Edges with the same move can try each other's workers. A bridge's worker has practised from everywhere."""
+        if all(self.spots):
+            return self.spots
         return ("bridge", self.target) if self.bridge else nodes.move(self.source, self.target)
 
     @property
@@ -92,14 +102,15 @@ class Edge:
 
     @property
     def recent_success_rate(self) -> float:
-        return _rate(list(self.past_window)[-10:])
+        return _rate(list(self.past_window)[-self.config.recent :])
 
     def order(self, worker: int, practice: bool = False, epsilon: float = 0.0) -> Order:
         """Outside practice, the first step on the target is enough."""
         holds = practice and self.status is not Status.RELIABLE and self.source != self.target
         hold = self.config.hold if holds and not nodes.ending_of(self.target) else 1
         via = self.via if self.config.stop_astray and not self.bridge else None
-        return Order(self.source, self.target, worker, self.limit, via, hold, epsilon, practice)
+        deadly = bool(self.config.setbacks) and self.life_lost
+        return Order(self.source, self.target, worker, self.limit, via, hold, epsilon, practice, deadly=deadly)
 
     def note_crossing(self, reward: float, duration: int) -> None:
         self.crossings += 1
@@ -180,13 +191,18 @@ class Edge:
         return sum(not success for success in window) > round((1 - self.config.threshold) * self.config.window, 9)
 
     def _evidence(self, window: Iterable[bool]) -> float:
-        good, bad = self.config.threshold, self.config.threshold - _CLEARLY_WORSE
+        good = self.config.threshold
+        bad = max(good / 2, 1 - _CLEARLY_WORSE * (1 - good))
         gain, loss = math.log(good / bad), math.log((1 - good) / (1 - bad))
         return sum(gain if success else loss for success in window)
 
-    def __str__(self) -> str:
+    @property
+    def windows(self) -> dict[str, str]:
         windows = {"train": self.train_window, "eval": self.eval_window, "past": self.past_window}
-        rates = " ".join(f"{name} {sum(window)}/{len(window)}" for name, window in windows.items())
+        return {name: f"{sum(window)}/{len(window)}" for name, window in windows.items()}
+
+    def __str__(self) -> str:
+        rates = " ".join(f"{name} {text}" for name, text in self.windows.items())
         return (
             f"{self.source} -> {self.target}: {self.status}, degree {self.degree}, {rates}, "
             f"train count {self.train_count}, reward {self.reward:.4g}, total successes {self.total_successes}, "
@@ -195,10 +211,11 @@ class Edge:
 
     def state_dict(self) -> dict[str, Any]:
         """Only what differs from a new edge, since most edges are never attempted."""
-        blank = vars(Edge(self.source, self.target, self.config))
-        state = {name: value for name, value in vars(self).items() if name == "demos" or value != blank[name]}
+        state = {name: value for name, value in vars(self).items() if name in _BLANK and value != _BLANK[name]}
         for name, value in state.items():
-            if isinstance(value, Record):
+            if name in ("waypoints", "setbacks"):
+                state[name] = [snapshot.to_plain() for snapshot in value]
+            elif isinstance(value, Record):
                 state[name] = value.worker, value.outcomes
             elif isinstance(value, deque):
                 state[name] = bytes(value)
@@ -216,7 +233,16 @@ class Edge:
                 value = Status(value)
             elif name == "demos":
                 value = [Demo(*demo) for demo in value]
+            elif name in ("waypoints", "setbacks"):
+                value = [Snapshot.from_plain(snapshot) for snapshot in value]
             setattr(self, name, value)
+
+
+_BLANK = {
+    name: value
+    for name, value in vars(Edge(None, None, EdgeConfig())).items()
+    if name not in ("source", "target", "config", "number")
+}
 
 
 def _rate(successes: list[bool]) -> float:

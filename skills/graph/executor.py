@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import random
 from typing import Any
 
@@ -24,7 +25,8 @@ class Executor(Policy):
     """The plan names an edge for every node that it can, so a landing anywhere among them is a new plan at once.
 
     In any other node, the executor borrows the edge of the most similar one. After a timeout it takes a few random
-    steps, more each time, since a greedy worker that is stuck would stay stuck.
+    steps, more each time, since a greedy worker that is stuck would stay stuck. With nothing to follow it acts at
+    random, or stands still if training has met penalties.
     """
 
     def __init__(self, state: dict[str, Any], senses: Senses, rules: Rules, hidden: tuple[int, ...]):
@@ -34,6 +36,7 @@ class Executor(Policy):
         self._workers = {worker: QFunction(architecture, Weights(*own)) for worker, own in state["weights"].items()}
         self._similar: dict[Node, Order | None] = {}
         self._actions: list[Any] = []
+        self._perception: Perception | None = None
         self.reset()
 
     @functools.cached_property
@@ -46,7 +49,7 @@ class Executor(Policy):
 
     def wrap(self, env: gym.Env) -> gym.Env:
         perception = Perception(self._senses, env)
-        self._actions = perception.adapter.actions()
+        self._perception, self._actions = perception, perception.adapter.actions()
         if len(self._actions) != self._rules.actions:
             raise InputError(
                 f"This policy learned {self._rules.actions} actions, and the environment has {env.action_space}. "
@@ -59,31 +62,53 @@ class Executor(Policy):
         self._previous, self._lives = -1, 0
         self._timeouts = self._random_steps = 0
         self._rng = random.Random(0)
+        self._log: list[tuple[Node, Node, str, int, int]] = []
+        self._steps = 0
 
     def act(self, obs: Any, info: dict[str, Any]) -> Any:
-        if _KEY not in info or not self._actions:
+        if _KEY not in info or self._perception is None:
             raise InputError("A graph policy plays a wrapped environment. First do: env = policy.wrap(env)")
-        view, reward = info[_KEY]
+        (view, reward), idle = info[_KEY], self._perception.adapter.idle_action
         if self._attempt and (ending := self._attempt.advance(view.node, reward, view.lives < self._lives)):
-            self._attempt = None
+            self._end_attempt(ending)
             self._timeouts = self._timeouts + 1 if ending == "timeout" else 0
             self._random_steps = 2 * self._timeouts
-        if self._attempt is None and not self._random_steps and (order := self._order_for(view.node)):
+        free = self._attempt is None and not self._random_steps
+        if free and view.lives >= 0 and (order := self._order_for(view.node)):
             self._attempt = Attempt(order, self._rules)
         if self._attempt:
             inputs = self._attempt.inputs(view.features, self._previous)
             self._previous = int(self._workers[self._attempt.order.worker](inputs).argmax())
+        elif free and idle is not None and (view.lives < 0 or self._state["wary"]):
+            self._previous = self._actions.index(idle)
         else:
             self._previous = self._rng.randrange(len(self._actions))
             self._random_steps = max(0, self._random_steps - 1)
-        self._lives = view.lives
+        self._lives, self._steps = view.lives, self._steps + 1
         return self._actions[self._previous]
+
+    def _end_attempt(self, ending: str) -> None:
+        assert self._attempt is not None
+        order, began = self._attempt.order, self._steps - self._attempt.steps
+        self._log.append((order.source, order.target, ending, began, self._steps))
+        self._attempt = None
+
+    def _attempts(self, info: dict[str, Any], terminated: bool) -> list[tuple[Node, Node, str, int, int]]:
+        if self._attempt:
+            view, reward = info[_KEY]
+            place = nodes.terminal(view.node, reward) if terminated else view.node
+            self._end_attempt(self._attempt.advance(place, reward, view.lives < self._lives) or "cut")
+        return self._log
 
     def _order_for(self, node: Node) -> Order | None:
         if node in self._orders:
             return self._orders[node]
         if node not in self._similar:
-            nearest = min(self._orders, key=lambda known: nodes.distance(node, known), default=None)
+            assert self._perception is not None
+            distances = {known: self._perception.distance(node, known) for known in self._orders}
+            nearest = min(
+                (known for known in distances if distances[known] < math.inf), key=distances.__getitem__, default=None
+            )
             self._similar[node] = None if nearest is None else self._orders[nearest]._replace(source=node)
         return self._similar[node]
 

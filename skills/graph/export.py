@@ -46,6 +46,8 @@ def _attributes(edge: Edge, plan: Plan, roster: Roster) -> dict[str, Any]:
         "degree": edge.degree,
         "reward": edge.reward,
         "duration": edge.duration,
+        "found_at": edge.found_at,
+        "prize": edge.target in roster.graph.prizes,
         "planned": plan.choice.get(edge.source) is edge,
     }
     if edge.best:
@@ -54,6 +56,7 @@ def _attributes(edge: Edge, plan: Plan, roster: Roster) -> dict[str, Any]:
             "worker": edge.best.worker,
             "success_rate": edge.best.success_rate,
             **{ending: endings[ending] for ending in ("arrived", "strayed", "died", "timeout")},
+            **{f"{name}_window": text for name, text in edge.windows.items()},
             "train_count": edge.train_count,
             "total_successes": edge.total_successes,
             "life_lost": edge.life_lost,

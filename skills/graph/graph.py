@@ -14,7 +14,11 @@ from skills.graph import nodes
 from skills.graph.config import EdgeConfig
 from skills.graph.edge import Demo, Edge
 from skills.graph.nodes import Node
+from skills.graph.perception import Spot
+from skills.graph.trips import Merit, Report
 from skills.graph.world import Snapshot
+
+_QUICK = 5  # A burst that dies within this many steps began from a doomed state.
 
 
 @dataclass
@@ -24,12 +28,35 @@ class Site:
     name: str
     region: Node
     found_at: int  # The run's step count at its discovery.
-    spot: tuple[str, float, float] | None = None  # Where to draw it.
+    spot: Spot | None = None
     visits: int = 0
-    merit: tuple[float, int] | None = None  # Of the best arrival: its score, and minus its steps.
+    merit: Merit | None = None  # Of the best arrival.
     anchor: Snapshot | None = None  # That arrival.
     quick_deaths: int = 0  # Bursts in a row that died just after leaving the anchor.
     arrivals: list[Snapshot] = field(default_factory=list)  # Where workers last entered it.
+
+    def offer(self, merit: Merit, snapshot: Snapshot | None) -> bool:
+        """Makes an arrival the anchor, if it is the best so far."""
+        if self.merit is not None and merit <= self.merit:
+            return False
+        self.merit, self.anchor, self.quick_deaths = merit, snapshot, 0
+        return True
+
+    def doomed(self, burst: Report) -> bool:
+        """The fastest arrival is often a doomed one. After three quick deaths in a row, any arrival may replace it."""
+        self.quick_deaths = self.quick_deaths + 1 if burst.died and burst.steps <= _QUICK else 0
+        if self.quick_deaths >= 3:
+            self.merit = None
+        return self.merit is None
+
+    def to_plain(self) -> dict[str, Any]:
+        arrivals = [arrival.to_plain() for arrival in self.arrivals]
+        return vars(self) | {"anchor": self.anchor and self.anchor.to_plain(), "arrivals": arrivals}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Site:
+        arrivals = [Snapshot.from_plain(arrival) for arrival in plain["arrivals"]]
+        return cls(**plain | {"anchor": plain["anchor"] and Snapshot.from_plain(plain["anchor"]), "arrivals": arrivals})
 
 
 class SkillGraph:
@@ -40,6 +67,7 @@ class SkillGraph:
         self.prizes: dict[Node, None] = {}  # The nodes that an edge worth having leads to, as an ordered set.
         self.edges: list[Edge] = []  # In order of discovery.
         self.maps: dict[str, np.ndarray] = {}  # A picture of each area.
+        self.now = 0  # The run's step count, which dates new edges.
 
     def __contains__(self, node: Node) -> bool:
         return node in self.digraph
@@ -76,7 +104,8 @@ class SkillGraph:
         self.digraph.add_node(node, site=site)
 
     def add_edge(self, source: Node, target: Node, via: tuple[Node, ...] = ()) -> Edge:
-        edge = Edge(source, target, self.config, via)
+        edge = Edge(source, target, self.config, via, len(self.edges))
+        edge.found_at = self.now
         self.digraph.add_edge(source, target, edge=edge)
         self.edges.append(edge)
         return edge
@@ -120,12 +149,8 @@ class SkillGraph:
         return [(demo, left) for part, left in zip(parts, remaining, strict=True) for demo in part.demos]
 
     def state_dict(self) -> dict[str, Any]:
-        def plain(site: Site) -> dict[str, Any]:
-            arrivals = [arrival.to_plain() for arrival in site.arrivals]
-            return vars(site) | {"anchor": site.anchor and site.anchor.to_plain(), "arrivals": arrivals}
-
         return {
-            "sites": [(node, plain(site)) for node, site in self.sites()],
+            "sites": [(node, site.to_plain()) for node, site in self.sites()],
             "edges": [(edge.source, edge.target, edge.state_dict()) for edge in self.edges],
             "starts": dict(self.starts),
             "prizes": list(self.prizes),
@@ -134,10 +159,7 @@ class SkillGraph:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for node, plain in state["sites"]:
-            site = Site(**plain)
-            site.anchor = plain["anchor"] and Snapshot.from_plain(plain["anchor"])
-            site.arrivals = [Snapshot.from_plain(arrival) for arrival in plain["arrivals"]]
-            self.add_node(node, site)
+            self.add_node(node, Site.from_plain(plain))
         for source, target, edge_state in state["edges"]:
             self.add_edge(source, target).load_state_dict(edge_state)
         self.starts, self.prizes = Counter(state["starts"]), dict.fromkeys(state["prizes"])

@@ -1,52 +1,40 @@
-"""The default manager. It searches until a reward is known, then spends steps where they add most to the return."""
+"""What all managers have: the parts that they steer, and ways to start a trip."""
 
 from __future__ import annotations
 
-import math
-from collections import Counter
 from typing import Any
 
-import numpy as np
-
-from skills.graph.actor import Purpose, Report, Trip
 from skills.graph.attempt import Order
 from skills.graph.config import GraphConfig
-from skills.graph.edge import Edge, Status
 from skills.graph.explorer import Explorer
 from skills.graph.nodes import Node
-from skills.graph.planner import Plan, Planner
+from skills.graph.planner import Planner
 from skills.graph.roster import Roster
+from skills.graph.trips import Briefing, Merit, Purpose, Report, Trip
 from skills.graph.world import Snapshot
-
-_ROUND = 600  # Steps in a round that has no edge to practise.
-_DRILL = 96  # Steps of practice for an edge in a round.
-_RARE = 1e-4  # An edge that fewer episodes than this would use gets no worker.
-_RIVALS = 4  # A reliable edge is thawed unless this many edges in training have more to gain.
-_CIRCLES = 30  # Walks that go in circles, net of those that do not, before a bridge is built.
-_HASTE = 0.2  # The share of its time that more training might spare an edge.
-_WORKING = 0.8  # The share of the hoped return at which a route counts as working.
-_TOLL = 6.0  # Steps that an untrained edge must save to be worth taking up before then.
 
 
 class Manager:
-    """What both managers have: the parts that they steer, and ways to start a trip."""
-
     def __init__(self, planner: Planner, roster: Roster, explorer: Explorer, config: GraphConfig, restores: bool):
         self.graph, self.planner, self.roster, self.explorer = planner.graph, planner, roster, explorer
         self.config, self.restores, self.rng = config, restores, roster.rng
 
-    def trips(self) -> list[Trip]:
-        """The next round's trips: at least one."""
+    def trips(self, spent: int, total: int) -> list[Trip]:
+        """The next round's trips, at least one, with `spent` of the run's `total` steps gone."""
         raise NotImplementedError
 
-    def hear(self, trip: Trip, report: Report) -> None:
-        """Called for each trip, once the graph has taken in its report."""
+    def hear(self, trip: Trip, report: Report, briefing: Briefing) -> None:
+        """Called for each trip, once the graph has taken in its report. `briefing` goes to the actors next."""
+
+    def merits(self) -> dict[Node, Merit | None]:
+        """The arrivals that actors have to beat."""
+        return {node: site.merit for node, site in self.graph.sites()}
 
     def state_dict(self) -> dict[str, Any]:
         raise NotImplementedError
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        raise NotImplementedError
+        vars(self).update(state)
 
     def _trip(self, purpose: Purpose, start: Snapshot | None, route: dict[Node, Order], **options: Any) -> Trip:
         return Trip(purpose, start, route, int(self.rng.integers(2**62)), **options)
@@ -56,162 +44,7 @@ class Manager:
         site = self.graph.site(node)
         if not site.arrivals or self.rng.random() < anchor_share:
             return site.anchor
-        return site.arrivals[self.rng.integers(len(site.arrivals))]
+        return self._pick(site.arrivals)
 
-
-class RouteManager(Manager):
-    def __init__(self, planner: Planner, roster: Roster, explorer: Explorer, config: GraphConfig, restores: bool):
-        super().__init__(planner, roster, explorer, config, restores)
-        # A trip's length is not known beforehand, so each purpose has an account of steps, and a running mean.
-        self._credit: dict[Purpose, float] = {"search": 0.0, "practice": 0.0, "walk": 0.0}
-        self._length: dict[Purpose, float] = dict.fromkeys(self._credit, float(config.search.burst))
-        self._circles: list[Node] = []  # Where recent walks began to go in circles.
-        self._prospect = 0.0  # Of the last round's hopeful plan.
-
-    def trips(self) -> list[Trip]:
-        if not self.graph.prizes:
-            return self._searches(self._afford("search", _ROUND)) or self._searches(1)
-        planner, proven = self.planner, self.planner.proven_plan()
-        # Until some route works, a faster one is a distraction.
-        working = planner.prospect(proven) > _WORKING * self._prospect
-        plan = planner.latest = planner.hopeful_plan(toll=0.0 if working else _TOLL)
-        self._prospect = planner.prospect(plan)
-        self._bridge_circles(plan)
-        edges = self._edges_to_practise(plan, proven)
-        if self.restores:
-            trips = [trip for edge in edges for trip in self._drills(edge, plan)]
-            steps = sum(_DRILL * edge.degree if edge.bridge else min(_DRILL, 16 * edge.duration) for edge in edges)
-        else:
-            steps = _ROUND * bool(edges)
-            route = self._practice_route(plan) | {
-                edge.source: self.roster.practice_order(edge) for edge in self._bridges
-            }
-            trips = [self._trip("practice", None, route) for _ in range(self._afford("practice", steps))]
-        search, walk = self.config.search.share, self.config.walk_share
-        total = steps / max(0.1, 1 - search - walk) if edges else _ROUND / max(0.1, search + walk)
-        trips += self._searches(self._afford("search", total * search))
-        route = proven.orders()
-        trips += [self._trip("walk", None, route) for _ in range(self._afford("walk", total * walk))]
-        return trips or self._searches(1)
-
-    def hear(self, trip: Trip, report: Report) -> None:
-        if trip.purpose != "practice" or not self.restores:
-            self._credit[trip.purpose] -= report.steps
-            self._length[trip.purpose] += 0.2 * (report.steps - self._length[trip.purpose])
-        if trip.purpose == "walk":
-            visits = Counter(one.order.source for one in report.tries if one.outcome.ending != "timeout")
-            circling = [node for node, count in visits.items() if count >= 3]
-            self._circles = [*self._circles, *circling[:1]] if circling else self._circles[1:]
-
-    def _afford(self, purpose: Purpose, steps: float) -> int:
-        self._credit[purpose] = min(self._credit[purpose], steps) + steps
-        return max(0, math.ceil(self._credit[purpose] / self._length[purpose]))
-
-    @property
-    def _bridges(self) -> list[Edge]:
-        """Bridges that are still being built. They are practised even if the plan believes in a shorter way."""
-        building = (Status.TRAINING, Status.EVALUATING)
-        return [edge for edge in self.roster.staffed if edge.bridge and edge.status in building and not edge.thaws]
-
-    def _bridge_circles(self, plan: Plan) -> None:
-        """Walks that keep going in circles show that nodes hide something which matters, such as a car's energy.
-
-        No plan over those nodes can be trusted. One worker, which sees the features, is given the whole stretch.
-        """
-        if len(self._circles) < _CIRCLES or self._bridges:
-            return
-        source, self._circles = Counter(self._circles).most_common(1)[0][0], []
-        route = plan.route(source)
-        ends = np.cumsum([edge.duration for edge in route]) <= self.config.edge.bridge_steps
-        if bridge := self.graph.add_bridge(route[: ends.sum()]):
-            self.roster.practice_order(bridge)
-
-    def _edges_to_practise(self, plan: Plan, proven: Plan) -> list[Edge]:
-        """The plans' unreliable edges, those with most to gain first. If they are few, reliable ones are thawed."""
-        gains = self._gains(proven) | self._gains(plan)
-        for edge in gains:
-            failures = edge.train_count - edge.total_successes
-            if edge.status is not Status.RELIABLE and failures >= self.config.edge.patience * edge.degree**2:
-                self._expand(edge, plan)
-        weak = [edge for edge in gains if edge.status is not Status.RELIABLE]
-        polish = {edge: gain / 2**edge.thaws for edge, gain in gains.items() if edge.status is Status.RELIABLE}
-        for edge in sorted(polish, key=lambda edge: -polish[edge])[:_RIVALS]:
-            if polish[edge] > 1e-9 and sum(gains[rival] >= polish[edge] for rival in weak) < _RIVALS:
-                if edge.thaws:
-                    self._expand(edge, plan)
-                self.roster.thaw(edge)
-                weak.append(edge)
-        # Weighted sampling without replacement. An edge that has a worker already comes before opening another.
-        keys = {edge: self.rng.exponential() / (1e-12 + gains[edge]) / (10 if edge.current else 1) for edge in weak}
-        bridges = self._bridges
-        room = self.config.stack // (8 if bridges else 1)
-        return list(dict.fromkeys([*bridges, *sorted(weak, key=lambda edge: keys[edge])[:room]]))
-
-    def _gains(self, plan: Plan) -> dict[Edge, float]:
-        """What an episode from reset would gain if an edge never failed, and were a little faster."""
-        gains = {}
-        for node, edge in plan.choice.items():
-            if plan.flow[node] > _RARE:
-                ideal = self.planner.ideal(edge, _HASTE * (edge.duration - 1))
-                measured = self.planner.measured(edge, edge.best)
-                gains[edge] = plan.flow[node] * max(0.0, plan.worth(ideal) - plan.worth(measured))
-        return gains
-
-    def _expand(self, edge: Edge, plan: Plan) -> None:
-        """Adds shortcuts that start one edge sooner and end one later, in case the node's border is the trouble."""
-        if after := plan.choice.get(edge.target):
-            self.graph.add_shortcut(edge, after)
-        feeding = [other for other in self.graph.edges_into(edge.source) if plan.choice.get(other.source) is other]
-        if feeding:
-            self.graph.add_shortcut(max(feeding, key=lambda other: plan.flow[other.source]), edge)
-
-    def _drills(self, edge: Edge, plan: Plan) -> list[Trip]:
-        route = {edge.source: self.roster.practice_order(edge)}
-        after = plan.choice.get(edge.target)
-        if after and after.best and after.life_lost and after is not edge and self.config.edge.blame_steps:
-            # Go on for a few steps, to see whether the arrival was a safe one.
-            route[edge.target] = after.order(after.best.worker)._replace(peek=self.config.edge.blame_steps)
-        assert edge.current is not None
-        recent = [outcome.duration for outcome in edge.current.outcomes[-5:]]
-        count = round(_DRILL / np.mean(recent)) if recent else 2
-        training = edge.status is Status.TRAINING
-        trips = []
-        if edge.bridge:
-            count = math.ceil(_DRILL * edge.degree / 2 / edge.duration)
-        if edge.bridge and training:  # Starts along the way give a long edge its first successes.
-            low, high = plan.value(edge.source), plan.value(edge.target)
-            between = [node for node, value in plan.values.items() if low <= value < high or node == edge.source]
-            for index in self.rng.integers(len(between), size=count):
-                start = self._arrival(between[index], anchor_share=0.3)
-                trips.append(self._trip("practice", start, {between[index]: route[edge.source]}, attempts=1))
-        for _ in range(min(16, max(1, count))):
-            start = self._arrival(edge.source, anchor_share=0.1 * training)
-            # A start node is entered by a reset, as well as by workers.
-            if self.graph.starts[edge.source] > 0.2 * self.graph.starts.total() and self.rng.random() < 0.5:
-                start = None
-            trips.append(self._trip("practice", start, route, attempts=len(route)))
-        return trips
-
-    def _practice_route(self, plan: Plan) -> dict[Node, Order]:
-        wanted = (edge for node, edge in plan.choice.items() if edge.current or plan.flow[node] > _RARE)
-        return {edge.source: self.roster.practice_order(edge) for edge in wanted}
-
-    def _searches(self, count: int) -> list[Trip]:
-        """Bursts from chosen nodes. One in ten starts from reset instead, to find the other start nodes."""
-        targets = self.explorer.choose(int(self.rng.binomial(count, 0.9)))
-        trips = [self._trip("search", None, {}, search=True) for _ in range(count - len(targets))]
-        for node in targets:
-            self.explorer.visit(node)
-            if self.restores:
-                trips.append(self._trip("search", self._arrival(node, anchor_share=0.7), {}, search=True))
-            else:
-                trips.append(
-                    self._trip("search", None, self._practice_route(self.planner.plan_toward(node)), search=True)
-                )
-        return trips
-
-    def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("_credit", "_length", "_circles", "_prospect")}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+    def _pick(self, snapshots: list[Snapshot]) -> Snapshot:
+        return snapshots[self.rng.integers(len(snapshots))]

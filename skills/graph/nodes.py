@@ -15,7 +15,7 @@ GOAL, END = "<goal>", "<end>"
 
 
 def plain(value: Any) -> Node:
-    """`value` in types that a checkpoint holds and that compare alike in any process. Raises TypeError or ValueError."""
+    """`value` in types that a checkpoint holds and any process compares alike. Raises TypeError or ValueError."""
     if value is None or type(value) in (int, str, bool, bytes):
         return value
     if isinstance(value, tuple):

@@ -16,6 +16,7 @@ from skills.graph import nodes
 from skills.graph.nodes import Node
 
 Abstraction = Callable[[Any, dict[str, Any]], Any]
+Spot = tuple[str, float, float]  # Where to draw a node: an area, and x and y as fractions of its picture.
 _MOST_FEATURES = 4096
 _CODE_SIZE = 64  # Features in the thermometer code, shared among the dimensions.
 
@@ -87,10 +88,13 @@ class Perception:
             return f"{kind.strip('<>')} at {self.name(node[1])}"
         return self.adapter.name(node) if self.adapter_abstracts else str(node)
 
-    def spot(self, node: Node) -> tuple[str, float, float] | None:
-        """Where to draw a node."""
+    def spot(self, node: Node) -> Spot | None:
         place = self.adapter.place(node[1] if nodes.ending_of(node) else node) if self.adapter_abstracts else None
         return place and (str(place[0]), float(place[1]), float(place[2]))
+
+    def distance(self, one: Node, other: Node) -> float:
+        own = self.adapter.distance(one, other) if self.adapter_abstracts else None
+        return nodes.distance(one, other) if own is None else own
 
     def _node(self, obs: Any, info: dict[str, Any]) -> Node:
         if self._bins is not None:

@@ -6,7 +6,6 @@ import heapq
 from typing import Any
 
 from skills.graph import nodes
-from skills.graph.actor import Report, Trip
 from skills.graph.config import GraphConfig
 from skills.graph.edge import Edge, Status
 from skills.graph.explorer import Explorer
@@ -14,6 +13,7 @@ from skills.graph.manager import Manager
 from skills.graph.nodes import Node
 from skills.graph.planner import Planner
 from skills.graph.roster import Roster
+from skills.graph.trips import Briefing, Report, Trip
 
 Goal = tuple[Node, Node]  # An edge to learn, or (node, None) for a node to explore from.
 _EPISODES = 5  # In a round: the published runs had five environments side by side.
@@ -30,7 +30,7 @@ class QueueManager(Manager):
         self._issued = self._edges_seen = 0
         self._taken: list[Goal] = []
 
-    def trips(self) -> list[Trip]:
+    def trips(self, spent: int, total: int) -> list[Trip]:
         for goal in self._taken:
             self._push(goal)
         for start in self.graph.starts:
@@ -46,7 +46,7 @@ class QueueManager(Manager):
             return [self._episode(*goal) for goal in self._taken]
         return [self._trip("walk", None, self.planner.proven_plan().orders(), search=True)]
 
-    def hear(self, trip: Trip, report: Report) -> None:
+    def hear(self, trip: Trip, report: Report, briefing: Briefing) -> None:
         for node in report.bursts:
             self.explorer.visit(node)
         for attempt in report.tries:
@@ -142,6 +142,3 @@ class QueueManager(Manager):
             name: getattr(self, name)
             for name in ("feasible", "_queues", "_tickets", "_issued", "_edges_seen", "_taken")
         }
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)

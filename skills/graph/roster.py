@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from skills.graph.actor import Try
 from skills.graph.attempt import Attempt, Experience, Order, Rules
 from skills.graph.config import GraphConfig
 from skills.graph.crew import Lesson
@@ -16,14 +15,16 @@ from skills.graph.edge import Demo, Edge, Status
 from skills.graph.graph import SkillGraph
 from skills.graph.network import Architecture, Weights
 from skills.graph.planner import Planner
+from skills.graph.trips import Try
 from skills.graph.worker import epsilon, update_chance
 
 logger = logging.getLogger("skills")
+_SETBACKS = 16
 _FIRST_UPDATES = 40  # On the demos alone, before a new worker's first lesson counts.
 
 
 class Roster:
-    """Holds every worker's acting weights. Buffers and optimisers live with the crews, and only for `live` workers."""
+    """Holds every worker's acting weights. Buffers and optimisers live with the crews, and only for `live` edges."""
 
     def __init__(self, graph: SkillGraph, rules: Rules, config: GraphConfig, rng: np.random.Generator):
         self.graph, self.rules, self.config, self.rng = graph, rules, config, rng
@@ -31,7 +32,7 @@ class Roster:
         self.weights: dict[int, Weights] = {}
         self.changed: set[int] = set()  # Since the actors were last told.
         self.frozen: dict[int, Hashable] = {}  # Each with its move, oldest first.
-        self.live: dict[int, None] = {}  # Least recently taught first.
+        self.live: dict[int, int] = {}  # Edges' numbers, least recently taught first, each with its worker.
         self.statistics: dict[int, dict[str, float]] = {}
         self.staffed: dict[Edge, None] = {}
         self.hired = self.skipped_steps = 0
@@ -59,32 +60,36 @@ class Roster:
         edge = self.graph.edge(attempt.order.source, attempt.order.target)
         assert edge is not None
         # Once a borrowed worker has failed, its further attempts in this round are no training of the edge.
-        if not (edge.status is Status.TRAINING and edge.current and edge.current.worker in self.frozen):
+        dismissed = edge.status is Status.TRAINING and edge.current and edge.current.worker in self.frozen
+        if not dismissed and not attempt.order.aside:
             edge.record(attempt.order.worker, attempt.outcome, attempt.greedy or not self.config.worker.greedy_share)
+        if attempt.setback and not attempt.order.aside:
+            edge.setbacks = [*edge.setbacks[1 - _SETBACKS :], attempt.setback]
         self._lessons.setdefault(edge, []).append(attempt)
         return edge
 
     def close_round(self, planner: Planner) -> dict[int, Lesson]:
-        """Acts on the edges' new statuses, and says what each worker is to learn."""
+        """Acts on the edges' new statuses, and says what their workers are to learn, by the edges' numbers."""
         lessons = {}
         for edge, tries in self._lessons.items():
             self._review(edge, planner)
             assert edge.current is not None
             worker = edge.current.worker
             if worker not in self.frozen and edge.status is not Status.DEAD:
-                lessons[worker] = self._lesson(edge, [one for one in tries if one.order.worker == worker])
+                lessons[edge.number] = self._lesson(edge, [one for one in tries if one.order.worker == worker])
         self._lessons = {}
         in_use = {record.worker for edge in self.staffed for record in (edge.current, edge.kept) if record}
         for worker in [worker for worker in self.weights if worker not in in_use]:
-            for table in (self.weights, self.frozen, self.live, self.statistics):
+            for table in (self.weights, self.frozen, self.statistics):
                 table.pop(worker, None)
             self.changed.add(worker)
-        for worker in list(self.live)[: -max(self.config.live_workers, len(lessons))]:
-            del self.live[worker]
+        for number in list(self.live)[: -max(self.config.live_workers, len(lessons))]:
+            del self.live[number]
         return lessons
 
     def take_results(self, results: dict[int, tuple[Weights, dict[str, float]]]) -> None:
-        for worker, (weights, statistics) in results.items():
+        for number, (weights, statistics) in results.items():
+            worker = self.live[number]
             self.weights[worker] = weights
             self.changed.add(worker)
             skipped = statistics["skipped_steps"]
@@ -109,7 +114,12 @@ class Roster:
                 # With few tries to spend, the newest come first: they were trained where the older ones failed.
                 edge.assign(peers[-1 if config.reuse_tries else 0], Status.EVALUATING)
                 return
-        edge.assign(self._hire(edge), Status.TRAINING if self.config.search.demos else Status.EVALUATING)
+        # Edges cut from trails at the same two spots cross the same ground, so training goes on from there.
+        twins = [other.best for other in self.staffed if config.reuse and all(edge.spots) and other.spots == edge.spots]
+        if twin := max(filter(None, twins), key=lambda record: record.success_rate, default=None):
+            edge.assign(self._add(self.weights[twin.worker]), Status.TRAINING)
+        else:
+            edge.assign(self._hire(edge), Status.TRAINING if self.config.search.demos else Status.EVALUATING)
 
     def _hire(self, edge: Edge) -> int:
         examples = [experience.inputs for experience, _, _ in self._demonstrations(edge)]
@@ -128,12 +138,13 @@ class Roster:
             edge.tried.append(worker)
             self._staff(edge)
         elif edge.status is Status.DEAD:
-            self.live.pop(worker, None)
+            self.live.pop(edge.number, None)
         elif edge.slipping:
             self.thaw(edge)
         elif edge.status is Status.RELIABLE and self.config.worker.freeze and worker not in self.frozen:
             self.frozen[worker] = edge.move
-            self.live.pop(worker, None)
+            if not (self.config.edge.sequential and edge.life_lost):  # A thawed copy must not forget its dangers.
+                self.live.pop(edge.number, None)
         if edge.status is Status.RELIABLE and edge.kept:
             worth = planner.latest.worth
             if worth(planner.measured(edge, edge.kept)) > worth(planner.measured(edge, edge.current)):
@@ -144,13 +155,14 @@ class Roster:
         assert edge.current is not None
         config, worker, rate = self.config.worker, edge.current.worker, edge.recent_success_rate
         lesson = Lesson(success_rate=rate)
-        if worker not in self.live:
+        before = self.live.pop(edge.number, None)
+        self.live[edge.number] = worker
+        if before != worker:
             lesson.weights, lesson.span = self.weights[worker], edge.degree if edge.bridge else 1
-            if self.config.search.demos and self.rules.hold == 1 and not edge.bridge:
+            lesson.inherits = before is not None and edge.kept is not None
+            if self.config.search.demos and self.rules.hold == 1 and not edge.bridge and not lesson.inherits:
                 lesson.experiences += self._demonstrations(edge)
                 lesson.updates = _FIRST_UPDATES * (edge.train_count <= len(tries))
-        self.live.pop(worker, None)
-        self.live[worker] = None
         fresh = [(one.experience, one.order.hold, 0.0) for one in tries if one.experience is not None]
         lesson.experiences += fresh
         steps = sum(len(experience.actions) for experience, _, _ in fresh)

@@ -160,6 +160,7 @@ class _Stack:
     def _batches(self, drawn: Sequence[dict[str, np.ndarray]]) -> dict[str, Tensor]:
         """Each worker's columns [U * B, ...], as [K, U, B, ...]."""
         stacked = {name: self._tensor(np.stack([rows[name] for rows in drawn])) for name in drawn[0]}
+        stacked |= {name: column.float() for name, column in stacked.items() if column.dtype == torch.float16}
         return {name: column.unflatten(1, (-1, self.config.batch)) for name, column in stacked.items()}
 
     def _tensor(self, array: np.ndarray) -> Tensor:

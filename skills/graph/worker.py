@@ -49,10 +49,13 @@ class Worker:
     def weights(self) -> Weights:
         return Weights(self.matrix[AVERAGE].copy(), self.centre, self.scale)
 
+    def adopt(self, weights: Weights) -> None:
+        self.matrix[[ONLINE, TARGET, AVERAGE]] = weights.parameters
+
     def store(self, experience: Experience, hold: int, steps_after: float = 0.0) -> None:
         """Keeps an attempt. `steps_after` is for a demo of part of an edge, which ends that far from the target."""
         config, rewards, ending = self.config, experience.rewards * self.gamma**steps_after, experience.ending
-        inputs = (experience.inputs - self.centre) * self.scale
+        inputs = ((experience.inputs - self.centre) * self.scale).clip(-1e4, 1e4).astype(np.float16)
         total, discount, reached = n_step_returns(rewards, experience.exploring, self.gamma, config.n_step)
         last = reached == len(rewards)
         # A time limit bootstraps, unless the worker sees the clock, as it does where targets are held.

@@ -17,8 +17,8 @@ from skills.graph.nodes import Node
 from skills.graph.perception import Perception, Senses, View
 
 WayBack = Literal["adapter", "copy", "walk"]
-# Each leg of a trail is (seed of its luck, steps of room asked for, the actions that ran).
-Trail = tuple[tuple[int, int, tuple[int, ...]], ...]
+# Each part of a history is (seed of its luck, steps of room asked for, the actions that ran).
+History = tuple[tuple[int, int, tuple[int, ...]], ...]
 # What gymnasium.Wrapper itself keeps, none of which changes in an episode.
 _WRAPPER_CONSTANTS = frozenset(
     {"env", "_saved_kwargs", "_cached_spec", "_metadata", "_action_space", "_observation_space"}
@@ -38,16 +38,17 @@ class Moment(NamedTuple):
 
 class Snapshot(NamedTuple):
     moment: Moment
-    state: Any  # Plain data: the adapter's snapshot with the wrappers' variables, or the trail that leads here.
+    state: Any  # Plain data: the adapter's snapshot with the wrappers' variables, or the history that leads here.
     copy: Any = None  # A deep copy, which no checkpoint holds.
+    trail: bytes = b""  # In the archive, the actions that lead here. On an edge, those that lead on.
 
     def to_plain(self) -> tuple[Any, ...]:
-        return tuple(self.moment.view), self.moment[1:], self.state
+        return tuple(self.moment.view), self.moment[1:], self.state, self.trail
 
     @classmethod
     def from_plain(cls, plain: tuple[Any, ...]) -> Snapshot:
-        view, rest, state = plain
-        return cls(Moment(View(*view), *rest), state)
+        view, rest, state, trail = plain
+        return cls(Moment(View(*view), *rest), state, trail=trail)
 
 
 class Step(NamedTuple):
@@ -62,12 +63,15 @@ class World:
         self.env, self.sticky, self.layout_seed, self.way_back = env, sticky, layout_seed, way_back
         self.perception = Perception(senses, env.env)
         self.actions = self.perception.adapter.actions()
+        idle = self.perception.adapter.idle_action
+        self.idle = self.actions.index(idle) if idle is not None else None
+        self.perception.adapter.set_noise(True)
         self.observation: Any = None  # With `_info`, as of the last step or reset. A restore clears them.
         self._info: dict[str, Any] | None = None
         self.rebuilding_steps = 0
         self._luck = random.Random(0)
-        self._trail: list[tuple[int, int, list[int]]] = []
-        self._rebuilt: dict[tuple[int, Trail], Snapshot] = {}
+        self._history: list[tuple[int, int, list[int]]] = []
+        self._rebuilt: dict[tuple[int, History], Snapshot] = {}
         self.reset(0)
 
     def reset(self, seed: int) -> None:
@@ -76,13 +80,14 @@ class World:
 
     def step(self, action: int, sticky: bool = True) -> Step:
         before = self.moment
+        self.perception.adapter.set_noise(sticky)
         stuck = sticky and before.executed >= 0 and self._luck.random() < self.sticky
         executed = before.executed if stuck else action
         self.observation, reward, terminated, truncated, info = self.env.step(self.actions[executed])
         self._info = info
         view = self.perception.see(self.observation, info)
         self.moment: Moment = Moment(view, before.layout, before.score + reward, before.elapsed + 1, action, executed)
-        self._trail[-1][2].append(executed)
+        self._history[-1][2].append(executed)
         place = nodes.terminal(view.node, reward) if terminated else view.node
         return Step(place, reward, view.lives < before.view.lives, terminated or truncated)
 
@@ -99,8 +104,8 @@ class World:
                 wrappers = [_variables(layer) for layer in self._layers()][:-1]
                 return Snapshot(self.moment, (self.perception.adapter.snapshot(), wrappers))
             if self.way_back == "copy":
-                trail = tuple((seed, room, tuple(actions)) for seed, room, actions in self._trail)
-                return Snapshot(self.moment, trail, self._copy(self.env.env, self.perception))
+                history = tuple((seed, room, tuple(actions)) for seed, room, actions in self._history)
+                return Snapshot(self.moment, history, self._copy(self.env.env, self.perception))
         except Exception as error:
             raise EnvError(f"A snapshot failed with {describe(error)}. Start again with --no-restore.") from error
         return None
@@ -114,11 +119,11 @@ class World:
             self.perception.adapter.restore(state)
             for layer, variables in zip(self._layers(), wrappers, strict=False):
                 vars(layer).update({name: copy.copy(value) for name, value in variables.items()})
-            self._trail = []
+            self._history = []
         else:
             snapshot = snapshot if snapshot.copy else self._rebuild(snapshot)
             self.env.env, self.perception = self._copy(*snapshot.copy)
-            self._trail = [(leg_seed, leg_room, list(actions)) for leg_seed, leg_room, actions in snapshot.state]
+            self._history = [(leg_seed, leg_room, list(actions)) for leg_seed, leg_room, actions in snapshot.state]
         self.moment, self.observation, self._info = snapshot.moment, None, None
         self.reseed(seed, room)
 
@@ -128,11 +133,11 @@ class World:
         self._info = info
         self.perception.adapter.begin_episode()
         self.moment = Moment(self.perception.see(self.observation, info), layout)
-        self._trail = []
+        self._history = []
 
     def reseed(self, seed: int, room: int = 0) -> None:
         """Reseeds every generator in reach. Otherwise each return to a snapshot would meet the same luck."""
-        self._trail.append((seed, room, []))
+        self._history.append((seed, room, []))
         self._luck.seed(seed)
         _seed_globals(self._luck.getrandbits(32))
         for layer in self._layers():
@@ -147,7 +152,7 @@ class World:
             self.perception.adapter.allow_steps(room)
 
     def _rebuild(self, snapshot: Snapshot) -> Snapshot:
-        """Replays the trail of a snapshot that came from a checkpoint."""
+        """Replays the history of a snapshot that came from a checkpoint."""
         key = snapshot.moment.layout, snapshot.state
         if key not in self._rebuilt:
             self._begin(snapshot.moment.layout)

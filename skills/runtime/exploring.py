@@ -6,13 +6,15 @@ import contextlib
 import dataclasses
 import functools
 import logging
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from skills.core.errors import InputError
 from skills.core.wrappers import Guarded
 from skills.graph import startup
 from skills.graph.attempt import Rules
-from skills.graph.config import PAPER, GraphConfig
+from skills.graph.config import LONG, PAPER, GraphConfig
 from skills.graph.executor import Executor
 from skills.graph.perception import Ranges, Senses
 from skills.graph.world import WayBack, World
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from skills.graph.crew import Crew
 
 logger = logging.getLogger("skills")
+_MOST_WORKERS = 4  # By default. Each holds its own copy of torch.
 
 
 def default_config(algorithm: str) -> GraphConfig:
@@ -32,10 +35,15 @@ def default_config(algorithm: str) -> GraphConfig:
 
 
 def preset(algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    if given.get("preset") != "paper":
-        return {}
-    # The published runs with sticky actions neither teleported nor favoured past successes.
-    return PAPER | ({"restore": False, "success_weight": 1.0} if given.get("sticky") else {})
+    atari = "ALE/" in str(given.get("env"))
+    name = given.get("preset", "long" if atari else "default")
+    chosen: dict[str, Any] = {"preset": name} | ({"env_kwargs": {"obs_type": "ram"}} if atari else {})
+    if name == "long":
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return chosen | LONG | {"workers": min(cores, _MOST_WORKERS)}
+    if name == "paper":  # The published runs with sticky actions neither teleported nor favoured past successes.
+        return chosen | PAPER | ({"restore": False, "success_weight": 1.0} if given.get("sticky") or atari else {})
+    return chosen
 
 
 def make_policy(spec: Spec, state: dict[str, Any]) -> Executor:
@@ -72,8 +80,13 @@ def inspect(spec: Spec) -> Findings:
         return worlds[-1]
 
     way_back, why_walk = startup.find_way_back(make_world) if config.restore else ("walk", "")
+    if config.manager == "trail" and way_back == "walk":
+        raise InputError(
+            f"The trail manager needs snapshots, and there are none, as {why_walk or '--no-restore is set'}. "
+            "Pass --manager route."
+        )
     features, actions = world.moment.view.features.size, len(world.actions)
-    rules = Rules(features, actions, config.edge.hold, step_cost, config.edge.negative_reward_fails)
+    rules = Rules(features, actions, config.edge.hold, step_cost, config.edge.penalties)
     steps = sum(used.env.steps for used in worlds)
     return Findings(senses.ranges, rules, way_back, why_walk, world.perception.adapter.privileged, steps)
 
@@ -113,8 +126,8 @@ class GraphLearner:
 
     def summary(self) -> dict[str, Any]:
         counts, best = self.coordinator.counts(), self.coordinator.best_found
-        size = f"{counts['graph/nodes']:,} nodes and {counts['graph/edges']:,} edges, {counts['graph/reliable']:,} reliable"
-        notes = [f"Graph: {size}"]
+        sizes = (counts[f"graph/{name}"] for name in ("nodes", "edges", "reliable"))
+        notes = ["Graph: {:,} nodes and {:,} edges, {:,} reliable".format(*sizes)]
         if best is None:
             notes.append(
                 "No reward was found, so there is no route, and the policy acts at random. "

@@ -1,0 +1,185 @@
+"""Atari's three hard-exploration games. Each adapter names the game's variables, and knows no way through it.
+
+The addresses are those of Liu et al. (2020) and of Anand et al. (2019), "Unsupervised State Representation Learning
+in Atari".
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from .atari import Atari, game_of
+
+_RAMP = 4  # Pixels over which one feature of a position's code rises from 0 to 1.
+_NEAR = 32  # Pixels within which a hazard's distance gets such a code.
+_PHASES = np.array(
+    [[f(math.tau * n * k / 256) for k in (1, 2, 4, 8) for f in (math.sin, math.cos)] for n in range(256)]
+)
+
+
+class Axis(NamedTuple):
+    byte: int
+    low: int
+    high: int
+    cell: int  # Pixels in a node.
+    screen: tuple[float, float]  # Where `low` and `high` lie on the screen, as fractions of it.
+
+
+class Rooms(Atari):
+    """A game of rooms. A node is (room, x, y, airborne, *progress), with x and y counted in cells.
+
+    Workers see codes of the agent's position and of its distance to each hazard, which way the hazards move, a
+    clock, and a few other bytes.
+    """
+
+    game: ClassVar[str]
+    moves: ClassVar[tuple[str, ...]]
+    room: ClassVar[int]
+    x: ClassVar[Axis]
+    y: ClassVar[Axis]
+    hazards: ClassVar[dict[int, int]]  # The byte of each one's x, and what to add to compare it with the agent's.
+    clock: ClassVar[int]
+    others: ClassVar[tuple[int, ...]]
+    progress_names: ClassVar[tuple[str, ...]]
+
+    def __init__(self, env: gym.Env):
+        super().__init__(env)
+        rows = [({axis.byte: 1}, edge) for axis in (self.x, self.y) for edge in range(axis.low, axis.high, _RAMP)]
+        for byte, offset in self.hazards.items():
+            rows += [({byte: 1, self.x.byte: -1}, edge - offset) for edge in range(-_NEAR, _NEAR, _RAMP)]
+        rows += [({byte: _RAMP / 256}, 0) for byte in self.others]  # type: ignore[dict-item]
+        self._weights = np.zeros((128, len(rows)), np.float32)
+        for column, (terms, _) in enumerate(rows):
+            self._weights[list(terms), column] = np.array(list(terms.values())) / _RAMP
+        self._edges = np.array([edge / _RAMP for _, edge in rows], np.float32)
+        self.begin_episode()
+
+    @classmethod
+    def matches(cls, env: gym.Env) -> bool:
+        return game_of(env) == cls.game
+
+    def airborne(self, ram: bytes) -> bool:
+        raise NotImplementedError
+
+    def dying(self, ram: bytes) -> bool:
+        return False
+
+    def progress(self, ram: bytes) -> tuple[int, ...]:
+        """Values that no way round a loop brings back, so that no plan expects a reward twice. The last is a score."""
+        raise NotImplementedError
+
+    def begin_episode(self) -> None:
+        self._motion = [(0, 0)] * len(self.hazards)  # Each hazard's last x, and the sign of its last move.
+
+    def actions(self) -> list[int]:
+        meanings = self.unwrapped.get_action_meanings()
+        return [meanings.index(move) for move in self.moves]
+
+    def abstract(self, obs: Any, info: dict[str, Any]) -> tuple[int, ...]:
+        ram, x, y = self._ram(), self.x, self.y
+        cells = ram[x.byte] // x.cell, ram[y.byte] // y.cell
+        return ram[self.room], *cells, int(self.airborne(ram)), *self.progress(ram)
+
+    def region(self, node: tuple[int, ...]) -> tuple[int, ...] | None:
+        room, x, y, airborne, *progress = node
+        return None if airborne else (room, x // 2, y, *progress[:-1])
+
+    def distance(self, one: tuple[int, ...], other: tuple[int, ...]) -> float:
+        if one[0] != other[0] or one[4:] != other[4:]:
+            return math.inf
+        return abs(one[1] - other[1]) + 3 * abs(one[2] - other[2])  # Another floor is further than it looks.
+
+    def name(self, node: tuple[int, ...]) -> str:
+        room, x, y, airborne, *progress = node
+        parts = [f"{name} {value}" for name, value in zip(self.progress_names, progress, strict=True) if value]
+        return ", ".join([f"room {room}, x {x}, y {y}", *["in the air"] * airborne, *parts])
+
+    def place(self, node: tuple[int, ...]) -> tuple[str, float, float]:
+        x, y = (
+            axis.screen[0]
+            + (axis.screen[1] - axis.screen[0]) * ((cell + 0.5) * axis.cell - axis.low) / (axis.high - axis.low)
+            for axis, cell in ((self.x, node[1]), (self.y, node[2]))
+        )
+        return f"room {node[0]}", x, y
+
+    def features(self, obs: Any, info: dict[str, Any]) -> np.ndarray:
+        ram = self.unwrapped.ale.getRAM()
+        places = ram.tobytes()
+        self._motion = [
+            (places[byte], (places[byte] > x) - (places[byte] < x) or sign)
+            for byte, (x, sign) in zip(self.hazards, self._motion, strict=True)
+        ]
+        codes = np.minimum(np.maximum(ram.astype(np.float32).dot(self._weights) - self._edges, 0), 1)
+        own = [self.airborne(places), *(sign for _, sign in self._motion)]
+        return np.concatenate((codes, _PHASES[places[self.clock]], own), dtype=np.float32)
+
+    def lives(self, obs: Any, info: dict[str, Any]) -> int:
+        return -1 if self.dying(self._ram()) else int(self.unwrapped.ale.lives())
+
+    def snapshot(self) -> tuple[Any, ...]:
+        return *super().snapshot(), self._motion
+
+    def restore(self, state: tuple[Any, ...]) -> None:
+        super().restore(state)
+        self._motion = state[-1]
+
+    def _ram(self) -> bytes:
+        return self.unwrapped.ale.getRAM().tobytes()
+
+
+class MontezumaRevenge(Rooms):
+    game = "montezuma_revenge"
+    moves = ("NOOP", "FIRE", "UP", "RIGHT", "LEFT", "DOWN", "RIGHTFIRE", "LEFTFIRE")
+    room, clock = 3, 0
+    x, y = Axis(42, 0, 152, 8, (0.02, 0.97)), Axis(43, 134, 254, 8, (0.88, 0.31))
+    hazards: ClassVar = {44: 0, 47: 33}
+    others = (30, 44, 45, 46, 47, 52, 67, 86, 88)
+    progress_names = ("level", "inventory", "score")
+
+    def airborne(self, ram: bytes) -> bool:
+        return ram[86] != 255 or ram[88] > 0
+
+    def dying(self, ram: bytes) -> bool:
+        return ram[55] > 0 or ram[88] >= 8
+
+    def progress(self, ram: bytes) -> tuple[int, ...]:
+        return ram[57], ram[65], int(ram[19:22].hex())  # The score is in binary-coded decimal.
+
+
+class Pitfall(Rooms):
+    game = "pitfall"
+    moves = ("NOOP", "FIRE", "UP", "RIGHT", "LEFT", "DOWN", "RIGHTFIRE", "LEFTFIRE")
+    room, clock = 1, 83
+    x, y = Axis(97, 8, 148, 8, (0.07, 0.95)), Axis(105, 16, 88, 8, (0.44, 0.8))
+    hazards: ClassVar = {98: 0, 99: 0}
+    others = (18, 90, 91, 92, 98, 99, 103, 106, 108, 116)
+    progress_names = ("treasures",)
+
+    def airborne(self, ram: bytes) -> bool:
+        return ram[103] > 0
+
+    def dying(self, ram: bytes) -> bool:
+        return ram[30] != 0
+
+    def progress(self, ram: bytes) -> tuple[int, ...]:
+        return (31 - ram[113],)
+
+
+class PrivateEye(Rooms):
+    game = "private_eye"
+    moves = ("NOOP", "FIRE", "UP", "RIGHT", "LEFT", "DOWN", "RIGHTFIRE", "LEFTFIRE", "UPRIGHT", "UPLEFT")
+    room, clock = 92, 68
+    x, y = Axis(63, 16, 148, 12, (0.12, 0.95)), Axis(86, 16, 40, 24, (0.76, 0.65))
+    hazards: ClassVar = {48: 0}
+    others = (39, 48, 58, 97)
+    progress_names = ("carrying", "collected", "delivered", "")
+
+    def airborne(self, ram: bytes) -> bool:
+        return ram[97] > 0
+
+    def progress(self, ram: bytes) -> tuple[int, ...]:
+        return ram[60], ram[72], ram[93], 0

@@ -1,0 +1,52 @@
+"""The best arrival in each region, with its trail from reset. Search can go far here without growing the graph."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from skills.graph.graph import Site
+from skills.graph.nodes import Node
+from skills.graph.trips import Sighting
+
+
+class Archive:
+    def __init__(self, rng: np.random.Generator):
+        self.sites: dict[Node, Site] = {}
+        self._rng = rng
+
+    def add(self, find: Sighting) -> bool:
+        """Keeps an arrival if it is its region's best. One with a higher score makes the region new again."""
+        site = self.sites.setdefault(find.region, Site(find.name, find.region, 0, find.spot))
+        if site.merit and find.merit[0] > site.merit[0]:
+            site.visits = 0
+        return site.offer(find.merit, find.snapshot)
+
+    def best(self) -> Site | None:
+        return max((site for site in self.sites.values() if site.merit), key=lambda site: site.merit or 0, default=None)
+
+    def choose(self, count: int) -> list[Site]:
+        """Rarely visited regions, spread evenly over areas. Half of the weight goes to those with the best scores."""
+        sites = [site for site in self.sites.values() if site.anchor]
+        if not sites:
+            return []
+        areas = [site.spot and site.spot[0] for site in sites]
+        sizes = Counter(areas)
+        weights = np.array([(1.0 + site.visits) ** -1.5 for site in sites])
+        weights /= np.sqrt([sizes[area] for area in areas])
+        scores = np.array([site.merit[0] if site.merit else -np.inf for site in sites])
+        levels, rank = np.unique(-scores, return_inverse=True)
+        leading = weights * (0.5 ** np.arange(len(levels)))[rank]
+        chances = weights / weights.sum() + leading / leading.sum()
+        chosen = [sites[index] for index in self._rng.choice(len(sites), count, p=chances / 2)]
+        for site in chosen:
+            site.visits += 1
+        return chosen
+
+    def state_dict(self) -> list[dict[str, Any]]:
+        return [site.to_plain() for site in self.sites.values()]
+
+    def load_state_dict(self, state: list[dict[str, Any]]) -> None:
+        self.sites = {plain["region"]: Site.from_plain(plain) for plain in state}

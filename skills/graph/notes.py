@@ -1,0 +1,131 @@
+"""What an actor writes down as it goes: every node and crossing, or only the best arrival in each region."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from skills.graph import nodes
+from skills.graph.attempt import Rules
+from skills.graph.edge import LONGEST_DEMO, Demo
+from skills.graph.nodes import Node
+from skills.graph.trips import Briefing, Crossing, Merit, Report, Sighting, Trip
+from skills.graph.world import Step, World
+
+
+class Notes:
+    def __init__(self, world: World, rules: Rules):
+        self.world, self.rules = world, rules
+        self.known, self.report = Briefing(), Report()
+        self.looped = False  # Whether the last step came back to a state.
+        self._reported: dict[Node, Merit] = {}  # In this job.
+        self._pictured: set[str] = set()
+
+    def brief(self, briefing: Briefing) -> None:
+        self.known.merits |= briefing.merits
+        self.known.documented |= briefing.documented
+        self.known.exhausted |= briefing.exhausted
+        self._reported = {}
+
+    def begin(self, trip: Trip, report: Report) -> None:
+        """Called with the world at the trip's start."""
+        self.report = report
+
+    def add(self, action: int, step: Step, harmful: bool) -> None:
+        """Called after each step."""
+
+    def sighting(self, node: Node) -> Sighting:
+        """The present arrival in `node`."""
+        perception, ended = self.world.perception, nodes.ending_of(node)
+        region, snapshot = (node, None) if ended else (perception.region(node), self.world.snapshot())
+        spot = perception.spot(node)
+        if spot and spot[0] not in self._pictured:
+            self._pictured.add(spot[0])
+            self.report.pictures[spot[0]] = perception.adapter.picture()
+        return Sighting(node, perception.name(node), region, spot, self._merit(), snapshot)
+
+    def _merit(self) -> Merit:
+        moment = self.world.moment
+        return round(moment.score - self.rules.step_cost * moment.elapsed, 9), -moment.elapsed
+
+    def _sets_record(self, key: Node) -> bool:
+        best = self._reported.get(key) or self.known.merits.get(key)
+        if best is not None and self._merit() <= best:
+            return False
+        self._reported[key] = self._merit()
+        return True
+
+
+class Mapper(Notes):
+    """Reports new nodes, better arrivals in known ones, and crossings."""
+
+    def begin(self, trip: Trip, report: Report) -> None:
+        super().begin(trip, report)
+        view = self.world.moment.view
+        self._sight(view.node)
+        self._stretch, self.looped = _Stretch(view.node, view.features), False
+
+    def add(self, action: int, step: Step, harmful: bool) -> None:
+        stretch, view = self._stretch, self.world.moment.view
+        moved = step.place != stretch.node or step.reward > 0
+        self.looped = stretch.add(action, step.reward, view.features, keep=moved)
+        if moved or harmful:
+            self._sight(step.place)
+            if not harmful and (stretch.node, step.place) not in self.known.documented:
+                crossing = Crossing(stretch.node, step.place, sum(stretch.rewards), step.reward > 0, stretch.demo())
+                self.report.crossings.append(crossing)
+            self._stretch, self.looped = _Stretch(view.node, view.features), False
+
+    def _sight(self, node: Node) -> None:
+        if self._sets_record(node):
+            self.report.sightings.append(self.sighting(node))
+
+
+class Scout(Notes):
+    """On search trips, reports better arrivals in regions, each with all the actions that led there from reset."""
+
+    def begin(self, trip: Trip, report: Report) -> None:
+        super().begin(trip, report)
+        self._trail = bytearray(trip.start.trail if trip.start else b"") if trip.search else None
+        if trip.search and trip.start is None:
+            self._find()
+
+    def add(self, action: int, step: Step, harmful: bool) -> None:
+        if self._trail is not None and not harmful:
+            self._trail.append(action)
+            if not step.over or step.reward > 0:
+                self._find()
+
+    def _find(self) -> None:
+        node = self.world.moment.view.node
+        region = self.world.perception.region(node)
+        if region is not None and self._sets_record(region):
+            find = self.sighting(node)
+            assert find.snapshot and self._trail is not None  # noqa: PT018
+            self.report.finds.append(find._replace(snapshot=find.snapshot._replace(trail=bytes(self._trail))))
+
+
+class _Stretch:
+    """The steps taken since entering a node. Coming back to a state cuts out the loop that led there."""
+
+    def __init__(self, node: Node, features: np.ndarray):
+        self.node, self.features = node, [features]
+        self.actions: list[int] = []
+        self.rewards: list[float] = []
+        self._seen = {features.tobytes(): 0}
+
+    def add(self, action: int, reward: float, features: np.ndarray, keep: bool) -> bool:
+        """Returns whether the step closed a loop."""
+        index = self._seen.setdefault(features.tobytes(), len(self.features))
+        if keep or index == len(self.features):
+            self.features.append(features)
+            self.actions.append(action)
+            self.rewards.append(reward)
+            return False
+        for _ in range(len(self.actions) - index):
+            self._seen.popitem()
+        del self.features[index + 1 :], self.actions[index:], self.rewards[index:]
+        return True
+
+    def demo(self) -> Demo:
+        features = np.array(self.features[-LONGEST_DEMO - 1 :])
+        return Demo(features, np.array(self.actions[-LONGEST_DEMO:], np.int16))

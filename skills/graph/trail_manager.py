@@ -1,0 +1,82 @@
+"""The manager for routes of thousands of steps. Search fills an archive, and only its best trails become edges."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from skills.graph.archive import Archive
+from skills.graph.config import GraphConfig
+from skills.graph.explorer import Explorer
+from skills.graph.graph import Site
+from skills.graph.nodes import Node
+from skills.graph.planner import Planner
+from skills.graph.roster import Roster
+from skills.graph.route_manager import RouteManager
+from skills.graph.trips import Briefing, Report, Survey, Trip
+
+_ROUND = 2000  # Steps in a round of search alone.
+_LEAD = 0.2  # The most of the budget that search may take before any training.
+_PATIENCE = 0.04  # Search is gaining until it has doubled its steps, and spent this share more, with no better score.
+_LATE = 0.9  # After this share of the budget, there is no time to learn a new route.
+
+
+class TrailManager(RouteManager):
+    def __init__(self, planner: Planner, roster: Roster, explorer: Explorer, config: GraphConfig, restores: bool):
+        super().__init__(planner, roster, explorer, config, restores)
+        self.archive = Archive(self.rng)
+        self._stops: list[Node] = []
+        self._searched = self._gained_at = 0  # Steps of search, in all and at its last better score.
+        self._found = self._surveyed = 0.0  # The best score in the archive, and that of the last trail surveyed.
+        self._sites: dict[int, Site] = {}  # Where this round's bursts began, by their seeds.
+
+    def trips(self, spent: int, total: int) -> list[Trip]:
+        self._sites = {}
+        gaining = self._searched < min(_LEAD * total, 2 * self._gained_at + _PATIENCE * total)
+        if gaining or not self._found:
+            return self._searches(max(1, self._afford("search", _ROUND)))
+        ready = not self.graph.prizes or (self._realised > 0.5 and spent < _LATE * total)
+        if self._found > self._surveyed and ready and (best := self.archive.best()) and best.anchor:
+            self._surveyed = self._found
+            return [self._trip("search", None, {}, survey=Survey(best.anchor.trail, frozenset(self._stops)))]
+        return super().trips(spent, total)
+
+    def hear(self, trip: Trip, report: Report, briefing: Briefing) -> None:
+        if not trip.survey:
+            super().hear(trip, report, briefing)
+        self._searched += report.steps * trip.search
+        if (site := self._sites.get(trip.seed)) and site.anchor is trip.start and site.doomed(report):
+            briefing.merits[site.region] = None
+        for find in report.finds:
+            if self.archive.add(find):
+                briefing.merits[find.region] = find.merit
+                if find.merit[0] > self._found:
+                    self._found, self._gained_at = find.merit[0], self._searched
+        for (source, target, reward, paid, demo), waypoints, safe in report.legs:
+            if self.graph.edge(source, target) is None:
+                edge = self.graph.add_crossing(source, target, reward, len(waypoints[0].trail), paid)
+                edge.demos, edge.waypoints = [demo], waypoints
+                edge.spots = self.graph.site(source).spot, self.graph.site(target).spot
+            self._stops += [target] * safe
+
+    def merits(self) -> dict[Node, Any]:
+        return {region: site.merit for region, site in self.archive.sites.items()}
+
+    def _search_share(self) -> float:
+        """The more of the known reward that the policy collects, the less training has left to gain."""
+        least = self.config.search.share
+        return least if self._found > self._surveyed else least + max(0.0, 0.6 - least) * self._realised**8
+
+    def _searches(self, count: int) -> list[Trip]:
+        trips = []
+        for site in self.archive.choose(count):
+            trips.append(self._trip("search", site.anchor, {}, search=True))
+            self._sites[trips[-1].seed] = site
+        return trips if self.archive.sites else [self._trip("search", None, {}, search=True)]
+
+    def state_dict(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("_stops", "_searched", "_gained_at", "_found", "_surveyed")}
+        return super().state_dict() | own | {"archive": self.archive.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.archive.load_state_dict(state["archive"])
+        super().load_state_dict({name: value for name, value in state.items() if name != "archive"})
