@@ -27,12 +27,13 @@ class MazeFromAbove(gym.Wrapper):
 
     def __init__(self, env: gym.Env):
         super().__init__(env)
-        self._inner: Any = env.unwrapped
-        self._maze = maze = self._inner.maze
+        inner: Any = env.unwrapped
+        self._inner, self._maze = inner, (maze := inner.maze)
         self._cell = max(1, _SIDE // max(maze.map_width, maze.map_length))
         self._walls = Image.new("RGB", (maze.map_width * self._cell, maze.map_length * self._cell), _FLOOR)
         for row, column in zip(*np.nonzero([[cell == 1 for cell in row] for row in maze.maze_map]), strict=True):
-            self._walls.paste(_WALL, tuple(int(n) * self._cell for n in (column, row, column + 1, row + 1)))
+            left, top = int(column) * self._cell, int(row) * self._cell
+            self._walls.paste(_WALL, (left, top, left + self._cell, top + self._cell))
         self._trail: list[tuple[float, float]] = []
 
     def floor_plan(self) -> Image.Image:

@@ -9,11 +9,15 @@ from skills.cli.parsing import Parser
 
 
 def main(words: Sequence[str]) -> None:
+    learn_with_algorithm("train", "ppo, a2c, trpo, sac, td3, ddpg or dqn", "ppo CartPole-v1", words)
+
+
+def learn_with_algorithm(command: str, choices: str, example: str, words: Sequence[str]) -> None:
     if not words or words[0].startswith("-"):  # The settings depend on the algorithm, so it comes first.
-        parser = Parser("train", "ALGO ENV [settings]")
-        parser.add_argument("algorithm", metavar="ALGO", help="ppo, a2c, trpo, sac, td3, ddpg or dqn")
-        parser.epilog = "`skills train ALGO --help` lists an algorithm's settings."
+        parser = Parser(command, "ALGO ENV [settings]")
+        parser.add_argument("algorithm", metavar="ALGO", help=choices)
+        parser.epilog = f"`skills {command} ALGO --help` lists an algorithm's settings."
         if {"-h", "--help"} & set(words):
             parser.parse_args(["--help"])
-        parser.error("name the algorithm first, as in: skills train ppo CartPole-v1")
-    learn("train", words[0].lower(), words[1:])
+        parser.error(f"name the algorithm first, as in: skills {command} {example}")
+    learn(command, words[0].lower(), words[1:])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -11,13 +12,26 @@ import torch
 from torch import Tensor
 
 from skills.core.actions import ActionCodec
-from skills.core.networks import CPU, Activation
+from skills.core.networks import CPU, Activation, diverged
 from skills.core.optimizer import Rule
 from skills.core.settings import setting
 from skills.core.transitions import Transition
 
 # A tensor stands for its mean, which is taken only if it is logged.
 Metrics = dict[str, Tensor | float]
+
+
+def finite_means(metrics: Metrics, network: dict[str, Any]) -> dict[str, float]:
+    """The metrics as numbers. Raises if one is not finite, or a weight of the exported network, before it is saved."""
+    means = {name: _mean(value) for name, value in metrics.items()}
+    for name, value in (means | {"the policy's weights": _mean(network.get("head", network)["weights"])}).items():
+        if not math.isfinite(value):
+            raise diverged(name)
+    return means
+
+
+def _mean(value: Tensor | float) -> float:
+    return value.detach().mean().item() if isinstance(value, Tensor) else value
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,10 @@ class AgentConfig:
     max_grad_norm: float | None = setting(None, "cut each gradient to this length", above=0)
     normalize_observations: bool = setting(True, "standardise Box features by their running mean and variance")
     normalize_returns: bool = setting(False, "scale rewards so that discounted returns are about 1 in size")
+    over: str | None = setting(None, "a discovery run, whose frozen skills are the actions")
+    hold: int | None = setting(None, "with --over: steps that a skill lasts; ten of its own actions if unset", low=1)
+    finetune: str | None = setting(None, "a discovery run; start from its skill that scores best here")
+    skill: int | None = setting(None, "with --finetune: start from this skill, and try no others", low=0)
 
     def lr_scale(self, progress: float) -> float:
         return 1 + (self.final_lr_scale - 1) * progress

@@ -21,7 +21,7 @@ from skills.core.settings import setting
 from skills.core.state import Stateful
 from skills.core.transitions import Batch, Transition
 
-_LOG_STD_RANGE = (-20.0, 2.0)
+LOG_STD_RANGE = (-20.0, 2.0)
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,11 @@ class SAC(Stateful):
         self.temperature_optimizer = Optimizer([self.log_temperature], config.actor_lr, config.optimizer)
 
     def act(self, obs: np.ndarray, progress: float) -> np.ndarray:
-        if self.experience.warming_up:
+        if self.experience.warming_up and not self.config.finetune:  # A skill is a better start than chance.
             return self.noise.uniform()
         output = self.actor.predict(self.experience.observations(obs))
         mean, log_std = output.reshape(len(obs), 2, -1).swapaxes(0, 1)
-        return np.tanh(mean + np.exp(log_std.clip(*_LOG_STD_RANGE)) * self.noise.normal())
+        return np.tanh(mean + np.exp(log_std.clip(*LOG_STD_RANGE)) * self.noise.normal())
 
     def observe(self, transition: Transition, progress: float) -> Metrics:
         self.experience.add(transition)
@@ -98,5 +98,5 @@ class SAC(Stateful):
         """min Q(s, a) - temperature * log pi(a | s) for a drawn action, and that log density. Both are [B]."""
         mean, log_std = self.actor(obs).chunk(2, 1)
         noise = torch.from_numpy(self.rng.standard_normal(mean.shape, np.float32)).to(mean.device)
-        action, log_prob = squashed_gaussian(mean, log_std.clamp(*_LOG_STD_RANGE), noise)
+        action, log_prob = squashed_gaussian(mean, log_std.clamp(*LOG_STD_RANGE), noise)
         return torch.minimum(*q_values(critics, obs, action, frozen=True)) - temperature * log_prob, log_prob

@@ -7,13 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+# The key of `info` under which an action that took several simulator steps lists their rewards.
+REWARDS = "step_rewards"
+
 
 class Transition(NamedTuple):
     """One action in each of N environments. Every field is [N, ...]."""
 
     obs: np.ndarray
     action: np.ndarray
-    reward: np.ndarray
+    reward: np.ndarray  # Summed over the action's steps, each discounted.
     next_obs: np.ndarray  # Where the action led: at the end of an episode, its last observation and not the reset's.
     terminated: np.ndarray
     ended: np.ndarray  # Terminated, or cut by a time limit.

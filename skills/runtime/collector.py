@@ -10,21 +10,21 @@ import gymnasium as gym
 import numpy as np
 
 from skills.core.actions import ActionCodec
-from skills.core.transitions import Transition
+from skills.core.transitions import REWARDS, Transition
+from skills.runtime.episodes import seed_globals
 from skills.runtime.processes import Child, Host, Local, call_all
 
-# The key of `info` under which an environment says that one action took several simulator steps.
-DURATION = "skills/duration"
 Encoder = Callable[[Any], np.ndarray]
 
 
 class _Group:
     """The environments of one process."""
 
-    def __init__(self, make_env: Callable[[], gym.Env], encode: Encoder, count: int):
-        self._envs, self._encode = [make_env() for _ in range(count)], encode
+    def __init__(self, make_env: Callable[[], gym.Env], encode: Encoder, gamma: float, count: int):
+        self._envs, self._encode, self._gamma = [make_env() for _ in range(count)], encode, gamma
 
     def reset(self, seeds: Sequence[int]) -> list[np.ndarray]:
+        seed_globals(seeds[0])
         return [self._encode(env.reset(seed=seed)[0]) for env, seed in zip(self._envs, seeds, strict=True)]
 
     def step(self, actions: Sequence[Any]) -> list[tuple[Any, ...]]:
@@ -33,8 +33,15 @@ class _Group:
             obs, reward, terminated, truncated, info = env.step(action)
             next_obs = self._encode(obs)
             first_obs = self._encode(env.reset()[0]) if terminated or truncated else None
-            rows.append((next_obs, reward, terminated, truncated, info.get(DURATION, 1), first_obs))
+            discounted, duration = reward, 1
+            if parts := info.get(REWARDS):
+                discounted, duration = sum(part * self._gamma**time for time, part in enumerate(parts)), len(parts)
+            rows.append((next_obs, discounted, terminated, truncated, duration, reward, first_obs))
         return rows
+
+    def set_hold(self, steps: int) -> None:
+        for env in self._envs:
+            env.set_wrapper_attr("hold", steps)
 
     def close(self) -> None:
         for env in self._envs:
@@ -49,11 +56,17 @@ class Collector:
     """
 
     def __init__(
-        self, make_env: Callable[[], gym.Env], encode: Encoder, actions: ActionCodec, count: int, workers: int
+        self,
+        make_env: Callable[[], gym.Env],
+        encode: Encoder,
+        actions: ActionCodec,
+        count: int,
+        workers: int,
+        gamma: float,
     ):
         self._actions = actions
         self._shares = [slice(count * n // workers, count * (n + 1) // workers) for n in range(workers)]
-        own, *others = (functools.partial(_Group, make_env, encode, s.stop - s.start) for s in self._shares)
+        own, *others = (functools.partial(_Group, make_env, encode, gamma, s.stop - s.start) for s in self._shares)
         self._hosts: list[Host] = [Local(own()), *map(Child, others)]
         self._returns, self._lengths = [0.0] * count, [0] * count
         self.episodes: list[tuple[float, int]] = []
@@ -66,17 +79,21 @@ class Collector:
         """Takes actions [n, A] in the first n environments."""
         rows = self._call("step", self._actions.decode(action))
         obs, self.obs = self.obs[: len(rows)], self.obs.copy()
-        for env, (next_obs, reward, _, _, duration, first_obs) in enumerate(rows):
+        for env, (next_obs, _, _, _, duration, reward, first_obs) in enumerate(rows):
             self._returns[env] += reward
             self._lengths[env] += duration
             self.obs[env] = next_obs if first_obs is None else first_obs
             if first_obs is not None:
                 self.episodes.append((self._returns[env], self._lengths[env]))
                 self._returns[env], self._lengths[env] = 0.0, 0
-        next_obs, reward, terminated, truncated, duration, _ = zip(*rows, strict=True)
+        next_obs, reward, terminated, truncated, duration, _, _ = zip(*rows, strict=True)
         over = np.array(terminated, bool)
         outcome = np.array(reward, np.float32), np.array(next_obs), over, over | truncated, np.array(duration)
         return Transition(obs, action, *outcome)
+
+    def set_hold(self, steps: int) -> None:
+        """Changes how long a skill lasts, in environments whose actions are skills."""
+        call_all(self._hosts, "set_hold", [(steps,)] * len(self._hosts))
 
     def close(self) -> None:
         for host in self._hosts:

@@ -1,22 +1,17 @@
-"""The Method of `skills train`: a flat controller, joined to its environments."""
+"""The Method of `skills train`: a controller, joined to its environments or to frozen skills in them."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import math
-import re
-import tomllib
 from collections.abc import Callable, Mapping
-from importlib import resources
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import torch
 
 from skills.control.a2c import A2C, A2CConfig
-from skills.control.agent import Agent, Metrics, Task
+from skills.control.agent import Agent, AgentConfig, Metrics, Task, finite_means
 from skills.control.ddpg import DDPG, DDPGConfig
 from skills.control.dqn import DQN, DQNConfig
 from skills.control.off_policy import ContinuousConfig
@@ -27,14 +22,19 @@ from skills.control.td3 import TD3, TD3Config
 from skills.control.trpo import TRPO, TRPOConfig
 from skills.core.actions import ActionCodec
 from skills.core.errors import InputError, nearest
-from skills.core.networks import diverged
 from skills.core.pixels import PixelCodec, is_image
+from skills.core.policy import Policy
 from skills.core.spaces import ObservationCodec
+from skills.discovery.frozen import FrozenSkills
+from skills.discovery.hierarchy import HierarchicalPolicy, OverSkills, default_hold
+from skills.runtime import finetuning
 from skills.runtime.collector import Collector
 from skills.runtime.config import RunConfig
 from skills.runtime.devices import find_device
 from skills.runtime.environments import make_env
 from skills.runtime.evaluation import episode_seeds
+from skills.runtime.presets import find_preset, read_presets
+from skills.runtime.skill_env import read_skills
 from skills.runtime.spec import Spec
 
 ALGORITHMS: dict[str, tuple[Callable[[Task, Any, np.random.Generator], Agent], Any]] = {
@@ -57,12 +57,12 @@ def default_config(algorithm: str) -> Any:
     return ALGORITHMS[algorithm][1]
 
 
-def read_presets() -> dict[str, dict[str, dict[str, Any]]]:
-    return tomllib.loads(resources.files("skills.control").joinpath("presets.toml").read_text("utf-8"))
-
-
 def preset(algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    found = read_presets().get(algorithm, {}).get(re.sub(r"-v\d+$", "", given.get("env", "")), {})
+    found = find_preset("skills.control", algorithm, given.get("env", ""))
+    if given.get("over"):  # Over skills it is another problem, with far fewer actions in it.
+        found = read_presets("skills.discovery")["over"].get(algorithm, {})
+    elif given.get("finetune") and not given.keys() >= finetuning.INHERITED:  # A saved config needs no other run.
+        found = found | finetuning.inherited_settings(read_skills(given["finetune"]))
     envs = max(found.get("envs", default_config(algorithm).envs), given.get("workers", 1))
     # A short run has fewer tests, so that each has enough episodes to tell a better policy from a luckier one.
     steps = given.get("steps", RunConfig.steps)
@@ -70,20 +70,40 @@ def preset(algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def make_learner(spec: Spec, state: dict[str, Any] | None) -> ControllerLearner:
-    return ControllerLearner(spec, functools.partial(make_env, spec), state)
+    return ControllerLearner(spec, state)
 
 
-def make_policy(spec: Spec, state: dict[str, Any]) -> ControllerPolicy:
+def make_policy(spec: Spec, state: dict[str, Any]) -> Policy:
+    if over := state.get("over"):
+        return HierarchicalPolicy(ControllerPolicy(state), FrozenSkills(over["skills"]), over["hold"])
     return ControllerPolicy(state)
 
 
-class ControllerLearner:
-    """Trains the spec's algorithm on environments from `factory`."""
+def _make_env(spec: Spec, over: dict[str, Any] | None) -> gym.Env:
+    return OverSkills(make_env(spec), FrozenSkills(over["skills"]), over["hold"]) if over else make_env(spec)
 
+
+def _read_over(config: AgentConfig) -> dict[str, Any] | None:
+    """The skills that are the actions, and their hold. The run keeps its own copy of them."""
+    if config.over and config.finetune:
+        raise InputError("--over keeps skills frozen, and --finetune changes one. Give only one of them.")
+    for name, parent in (("hold", "over"), ("skill", "finetune")):
+        if getattr(config, name) is not None and not getattr(config, parent):
+            raise InputError(f"--{name} has no meaning without --{parent} RUN. Give both, or neither.")
+    if not config.over:
+        return None
+    skills = read_skills(config.over)
+    return {"skills": skills, "hold": config.hold or default_hold(FrozenSkills(skills))}
+
+
+class ControllerLearner:
     eval_steps = 0
 
-    def __init__(self, spec: Spec, factory: Callable[[], gym.Env], state: dict[str, Any] | None):
+    def __init__(self, spec: Spec, state: dict[str, Any] | None):
         run, config = spec.run, spec.config
+        self._over = state["over"] if state else _read_over(config)
+        self._hold = self._over["hold"] if self._over else 1
+        factory = functools.partial(_make_env, spec, self._over)
         with contextlib.closing(factory()) as env:
             observations, actions = env.observation_space, ActionCodec(env.action_space)
         _require_fit(spec, observations, actions)
@@ -96,12 +116,16 @@ class ControllerLearner:
         task = Task(shape, mask, actions, config.envs, find_device(run.device))
         self.agent = ALGORITHMS[spec.algorithm][0](task, config, np.random.default_rng(run.seed))
         self.steps, self.progress, self._learned = 0, 0.0, False
+        self._base = {"base_steps": self._over["skills"]["steps"]} if self._over else {}
         if state:
             require_spaces(state["spaces"], observations, actions.space)
             self.agent.load_state_dict(state["agent"])
             self.steps, self.progress, self._learned = state["steps"], state["progress"], state["learned"]
+            self._base = state["base"]
+        elif config.finetune:
+            self.steps, self._base = finetuning.start_from_skill(spec, self.agent)
         self._config = config
-        self._collector = Collector(factory, codec.encode, actions, config.envs, run.workers)
+        self._collector = Collector(factory, codec.encode, actions, config.envs, run.workers, config.gamma)
         try:
             self._collector.reset(episode_seeds(run.seed, _FIRST_STREAM + self.steps, config.envs))
         except BaseException:
@@ -114,18 +138,20 @@ class ControllerLearner:
         latest: Metrics = {}
         with np.errstate(over="ignore", invalid="ignore"):  # A NaN in a network has a message of its own.
             while len(actions) < _STRETCH and (left := total - self.steps):
+                # Agents take whole actions in every environment. What is left after the last is spent step by step.
+                whole = left >= self._config.envs * self._hold
+                if self._over:
+                    collector.set_hold(self._hold if whole else 1)
                 actions.append(agent.act(collector.obs, self.progress)[:left])
                 transition = collector.step(actions[-1])
                 cost = sum(transition.duration.tolist())
                 self.steps += cost
                 # What is left of the schedules is spread over what is left of the budget, which `resume` may raise.
                 self.progress += (1 - self.progress) * min(1.0, cost / left)
-                if left >= self._config.envs:  # Agents take whole steps, and the budget's last may not be one.
+                if whole:
                     latest |= agent.observe(transition, self.progress)
-            metrics = {name: _mean(value) for name, value in latest.items()}
-            if "critic/loss" in metrics:
-                self._learned = True
-                self._require_finite(metrics)
+        self._learned |= "critic/loss" in latest
+        metrics = finite_means(latest, agent.policy_state()["network"])
         taken = np.concatenate(actions)
         metrics |= {"action/mean": taken.mean(), "action/std": taken.std(), "train/progress": self.progress}
         metrics["train/lr_scale"] = self._config.lr_scale(self.progress)
@@ -135,34 +161,31 @@ class ControllerLearner:
         return {name: float(value) for name, value in metrics.items()}
 
     def policy_state(self) -> dict[str, Any]:
-        return self.agent.policy_state() | {"spaces": self._spaces, "pixels": self._pixels}
+        return self.agent.policy_state() | {"spaces": self._spaces, "pixels": self._pixels, "over": self._over}
 
     def summary(self) -> dict[str, Any]:
         cure = "warmup" if hasattr(self._config, "warmup") else "rollout"
         note = f"The run ended before its first update, so the policy is untrained. Raise --steps, or lower --{cure}."
-        return {"notes": [] if self._learned else [note]}
+        notes = [f"Fine-tuned from skill {self._base['skill']}."] if "skill" in self._base else []
+        return self._base | {"notes": notes if self._learned else [*notes, note]}
 
     def state_dict(self) -> dict[str, Any]:
         counts = {"steps": self.steps, "progress": self.progress, "learned": self._learned}
-        return counts | {"agent": self.agent.state_dict(), "spaces": self._spaces}
+        return counts | {
+            "agent": self.agent.state_dict(),
+            "spaces": self._spaces,
+            "over": self._over,
+            "base": self._base,
+        }
 
     def close(self) -> None:
         self._collector.close()
 
-    def _require_finite(self, metrics: Mapping[str, float]) -> None:
-        """Keeps a network that has diverged out of the next checkpoint."""
-        network = self.agent.policy_state()["network"]
-        for name, value in {**metrics, "the policy's weights": _mean(network.get("head", network)["weights"])}.items():
-            if not math.isfinite(value):
-                raise diverged(name)
-
-
-def _mean(value: torch.Tensor | float) -> float:
-    return value.detach().mean().item() if isinstance(value, torch.Tensor) else value
-
 
 def _require_fit(spec: Spec, observations: gym.Space, actions: ActionCodec) -> None:
     name, config, has = spec.algorithm, spec.config, f"{spec.run.env} has {actions.space}"
+    if config.over:
+        has = f"the skills of {config.over} offer {actions.space}"
     if isinstance(config, ContinuousConfig) and actions.counts:
         raise InputError(f"{name} needs continuous actions, but {has}. Use ppo, a2c, trpo or dqn.")
     if isinstance(config, ContinuousConfig) and not actions.bounded:

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from skills.control.off_policy import q_values
 from skills.core.losses import dueling
-from skills.runtime.collector import DURATION
+from skills.core.transitions import REWARDS
 from skills.runtime.spec import make_spec
 
 ON_POLICY, CONTINUOUS = ["ppo", "a2c", "trpo"], ["sac", "td3", "ddpg"]
@@ -66,7 +66,7 @@ def value(agent, obs):
 
 
 class Steady(gym.Env):
-    """One state and a reward of 1. After `length` actions the episode ends with the given flags."""
+    """One state and a reward of 1 a step. After `length` actions the episode ends with the given flags."""
 
     observation_space = spaces.Box(0.0, 1.0, (1,))
 
@@ -81,7 +81,8 @@ class Steady(gym.Env):
     def step(self, action):
         assert self.action_space.contains(action)
         self.time += 1
-        return ONE, 1.0, *(self.flags if self.time == self.length else (False, False)), {DURATION: self.duration}
+        flags = self.flags if self.time == self.length else (False, False)
+        return ONE, float(self.duration), *flags, {REWARDS: (1.0,) * self.duration}
 
 
 class Match(gym.Env):

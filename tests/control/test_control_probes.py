@@ -47,7 +47,7 @@ def test_termination_does_not_bootstrap_even_at_a_time_limit(algorithm):
 @pytest.mark.parametrize("algorithm", ["ppo", "td3", "dqn"])
 def test_an_action_that_lasts_is_counted_and_discounted_by_its_duration(algorithm):
     agent, _ = learn(algorithm, lambda: Steady(natural_actions(algorithm), duration=3), 3600, gamma=0.9)
-    assert value(agent, ONE) == pytest.approx(1 / (1 - 0.9**3), abs=0.15)
+    assert value(agent, ONE) == pytest.approx(10, abs=0.4)  # An undiscounted sum of three gives 11.07.
     assert algorithm == "ppo" or agent.experience.seen == 1200
 
 

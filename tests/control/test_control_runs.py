@@ -30,8 +30,9 @@ from PIL import Image
 import skills
 from skills.cli import main
 from skills.core.actions import ActionCodec
-from skills.runtime import storage, training
+from skills.runtime import storage
 from skills.runtime.collector import Collector
+from skills.runtime.presets import read_presets
 from skills.runtime.spec import make_spec
 
 
@@ -77,7 +78,7 @@ def test_the_command_learns_cartpole_and_leaves_a_whole_run(tmp_path, capsys):
 
 def test_every_preset_is_valid_and_names_a_real_environment():
     ids = {name.rpartition("-v")[0]: name for name in gym.registry}
-    for algorithm, table in training.read_presets().items():
+    for algorithm, table in read_presets("skills.control").items():
         for name, settings in table.items():
             config = make_spec("train", algorithm, {"env": ids[name]}).to_dict()
             assert json.loads(json.dumps(config)).items() >= settings.items()
@@ -111,7 +112,7 @@ def test_minigrid_trains_by_id_and_its_grid_is_not_an_image(tmp_path):
 
 def test_no_transition_spans_a_reset():
     codec = ActionCodec(spaces.Discrete(2))
-    with contextlib.closing(Collector(Counter, np.float32, codec, count=2, workers=1)) as collector:
+    with contextlib.closing(Collector(Counter, np.float32, codec, count=2, workers=1, gamma=0.9)) as collector:
         collector.reset([0, 1])
         steps = [collector.step(np.ones((2, 1), int)) for _ in range(7)]
     assert np.hstack([step.obs for step in steps]).tolist() == [[0, 1, 2, 0, 1, 2, 0], [0, 1, 2, 3, 4, 0, 1]]

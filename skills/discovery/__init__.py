@@ -1,0 +1,1 @@
+"""Skills learned without reward, and policies that use them."""

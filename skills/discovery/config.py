@@ -1,0 +1,52 @@
+"""The settings that DIAYN and METRA share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from skills.core.settings import setting
+
+
+@dataclass(frozen=True)
+class SACFormConfig:
+    replay_size: int = setting(1_000_000, "most transitions kept; memory follows what is stored", low=1, high=10**8)
+    batch_size: int = setting(256, "transitions in a gradient step", low=1, high=2**16)
+    warmup: int = setting(1000, "actions before learning starts", low=0)
+    update_ratio: float = setting(0.25, "gradient steps for each action", above=0)
+    tau: float = setting(0.01, "how far target networks move at each update", above=0, high=1)
+    temperature: float = setting(0.1, "weight of the entropy; where it starts, if it is tuned", above=0)
+    tune_temperature: bool = setting(False, "tune the temperature to hold target_entropy")
+    target_entropy: float = setting(-0.5, "for each axis of the action", high=0.69)
+    noise_correlation: float = setting(0.5, "of exploration noise from one action to the next", low=0, high=0.999)
+
+
+@dataclass(frozen=True)
+class ReinforceConfig:
+    policy_weight: float = setting(1.0, "weight of the policy-gradient loss", low=0)
+    entropy_weight: float = setting(0.02, "weight of the entropy bonus", low=0)
+    baseline_weight: float = setting(1.0, "weight of the baseline's loss", low=0)
+    gae_lambda: float = setting(1.0, "1 takes whole returns; less trusts the baseline more", low=0, high=1)
+    fit_steps: int = setting(16, "gradient steps of the baseline and of the reward's network in a round", low=1)
+    batch_size: int = setting(256, "states in each of those steps", low=1, high=2**16)
+
+
+@dataclass(frozen=True)
+class DiscoveryConfig:
+    skills: int = setting(8, "how many skills to learn", low=2, high=256)
+    form: Literal["auto", "sac", "reinforce"] = setting("auto", "auto is sac for bounded Box actions, else reinforce")
+    features: str | None = setting(
+        None, "what tells skills apart: positions or keys of the observation, as in 0,1 or observation.2"
+    )
+    greedy: bool = setting(True, "tests and the loaded policy take the most likely action, and do not draw one")
+    action_repeat: int = setting(1, "steps for which a skill holds each of its actions", low=1, high=1000)
+    episodes: int = setting(8, "episodes between rounds of learning; at least --workers", low=1, high=4096)
+    horizon: int = setting(1000, "steps at which a skill's episode is cut, in learning", low=1)
+    cell_size: float = setting(1.0, "side of the cells that coverage counts, over the first two features", above=0)
+    gamma: float = setting(0.99, "discount for each simulator step", low=0, high=1)
+    hidden: tuple[int, ...] = setting((128, 128), "widths of the hidden layers of every network", low=1, high=8192)
+    actor_lr: float = setting(1e-3, "the skills' learning rate", above=0)
+    critic_lr: float = setting(1e-3, "the learning rate of the critics, or of the baseline", above=0)
+    final_lr_scale: float = setting(0.1, "learning rates fall linearly to this share of their start", above=0, high=1)
+    sac: SACFormConfig = field(default_factory=SACFormConfig)
+    reinforce: ReinforceConfig = field(default_factory=ReinforceConfig)

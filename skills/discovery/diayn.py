@@ -1,0 +1,54 @@
+"""Diversity Is All You Need (Eysenbach et al., 2018): a skill is paid for states that give it away."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from skills.control.agent import Metrics
+from skills.core.networks import MLP
+from skills.core.optimizer import Optimizer
+from skills.core.settings import setting
+from skills.core.state import Stateful
+from skills.discovery.config import DiscoveryConfig
+
+
+@dataclass(frozen=True)
+class DIAYNConfig(DiscoveryConfig):
+    discriminator_lr: float = setting(1e-3, "the discriminator's learning rate", above=0)
+    discriminator_weight: float = setting(1.0, "weight of the discriminator's loss", low=0)
+    discriminator_noise: float = setting(0.3, "noise on what it learns from, in standard deviations", low=0)
+
+
+def diayn_reward(logits: Tensor, code: Tensor) -> Tensor:
+    """log q(z | s) - log p(z), for a uniform p. logits, code (one-hot): [B, K]. Returns [B]."""
+    return (logits.log_softmax(1) * code).sum(1) + math.log(code.shape[1])
+
+
+class DIAYN(Stateful):
+    """The discriminator reads the state that an action led to."""
+
+    saved = ("network", "optimizer")
+    continuous = False
+
+    def __init__(self, features: int, config: DIAYNConfig, rng: np.random.Generator, device: torch.device):
+        self.config, self.rng = config, rng
+        self.codes = np.eye(config.skills, dtype=np.float32)
+        self.network = MLP([features, *config.hidden, config.skills], "relu", rng, device)
+        self.optimizer = Optimizer([self.network.weights], config.discriminator_lr)
+
+    def reward(self, features: Tensor, next_features: Tensor, code: Tensor) -> Tensor:
+        return diayn_reward(self.network(next_features, frozen=True), code)
+
+    def update(self, features: Tensor, next_features: Tensor, code: Tensor, lr_scale: float) -> Metrics:
+        # The paper has no noise. Without it a hair's breadth tells two skills apart, and they stay that close.
+        noise = torch.from_numpy(self.rng.standard_normal(next_features.shape, np.float32)).to(code.device)
+        logits, skill = self.network(next_features.add(noise, alpha=self.config.discriminator_noise)), code.argmax(1)
+        loss = self.config.discriminator_weight * F.cross_entropy(logits, skill)
+        self.optimizer.minimize(loss, lr_scale)
+        return {"discriminator/loss": loss, "discriminator/accuracy": (logits.argmax(1) == skill).float()}

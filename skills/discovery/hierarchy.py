@@ -1,0 +1,69 @@
+"""Frozen skills as actions: the environment that a controller learns in, and the policy that results."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from skills.core.policy import Policy
+from skills.core.transitions import REWARDS
+from skills.discovery.frozen import FrozenSkills, SkillPolicy
+
+
+def default_hold(skills: FrozenSkills) -> int:
+    return 10 * skills.repeat
+
+
+class OverSkills(gym.Wrapper):
+    """An action is a skill, which acts for `hold` steps or until the episode ends. Its rewards are added up."""
+
+    def __init__(self, env: gym.Env, skills: FrozenSkills, hold: int):
+        super().__init__(env)
+        self.hold, self._policy = hold, SkillPolicy(skills)
+        self._policy.wrap(env)
+        self._obs: Any = None
+        directions = gym.spaces.Box(-1.0, 1.0, skills.codes[0].shape)
+        self.action_space = directions if skills.continuous else gym.spaces.Discrete(skills.count)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        self._obs, info = self.env.reset(seed=seed, options=options)
+        return self._obs, info
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._obs is None:
+            raise gym.error.ResetNeeded("Call reset() before step().")
+        self._policy.reset(np.asarray(action).tolist())
+        rewards = []
+        for _ in range(self.hold):
+            self._obs, reward, terminated, truncated, info = self.env.step(self._policy.act(self._obs, {}))
+            rewards.append(float(reward))
+            if terminated or truncated:
+                break
+        return self._obs, sum(rewards), terminated, truncated, info | {REWARDS: tuple(rewards)}
+
+
+class HierarchicalPolicy(Policy):
+    """Plays the plain environment: every `hold` steps the controller picks a skill."""
+
+    def __init__(self, controller: Policy, skills: FrozenSkills, hold: int):
+        self._controller, self._policy, self._hold = controller, SkillPolicy(skills), hold
+        self.reset()
+
+    def wrap(self, env: gym.Env) -> gym.Env:
+        return self._policy.wrap(env)
+
+    def reset(self) -> None:
+        self._controller.reset()
+        self._time, self._skill = 0, 0
+
+    def act(self, obs: Any, info: dict[str, Any]) -> Any:
+        if self._time % self._hold == 0:
+            self._skill = self._controller.act(obs, info)
+            self._policy.reset(self._skill)
+        self._time += 1
+        return self._policy.act(obs, info)
+
+    def _caption(self) -> str:
+        return f"skill {np.round(self._skill, 2)}"

@@ -1,0 +1,82 @@
+"""METRA (Park et al., 2023): a skill is paid for moving its own way in a space where distance is time."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skills.control.agent import Metrics
+from skills.core.networks import MLP
+from skills.core.optimizer import Optimizer
+from skills.core.settings import setting
+from skills.core.state import Stateful
+from skills.discovery.config import DiscoveryConfig, SACFormConfig
+
+
+@dataclass(frozen=True)
+class METRAConfig(DiscoveryConfig):
+    sac: SACFormConfig = field(default_factory=lambda: SACFormConfig(tune_temperature=True))
+    dimensions: int | None = setting(
+        None, "learn continuous skills of this many dimensions; --skills of them get numbers", low=2, high=256
+    )
+    encoder_lr: float = setting(1e-3, "the learning rate of the encoder and of the dual variable", above=0)
+    dual: float = setting(30.0, "starting weight of the constraint on a step's length", above=0)
+    slack: float = setting(1e-3, "how far inside the constraint a step still gains", above=0)
+
+
+def centred(code: Tensor) -> Tensor:
+    """One-hot rows [B, K] with -1 / (K - 1) in place of 0, so that the skills' directions add up to nothing."""
+    return (code * code.shape[1] - 1) / (code.shape[1] - 1)
+
+
+def encoder_loss(move: Tensor, direction: Tensor, dual: Tensor, slack: float) -> tuple[Tensor, Tensor]:
+    """Minus the encoder's objective, and the mean constraint, which is negative where steps are too long.
+
+    move, which is phi(s') - phi(s), and direction: [B, D]. As in the authors' code, squares are averaged over D.
+    """
+    constraint = (1 - move.square().mean(1)).clamp(max=slack).mean()
+    return -((move * direction).sum(1).mean() + dual * constraint), constraint.detach()
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scaled to length 1 along the last axis. Zero stays zero."""
+    return (vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)).astype(np.float32)
+
+
+class METRA(Stateful):
+    saved = ("network", "optimizer", "log_dual", "dual_optimizer", "codes")
+
+    def __init__(self, features: int, config: METRAConfig, rng: np.random.Generator, device: torch.device):
+        self.config, self.continuous = config, config.dimensions is not None
+        if config.dimensions is None:
+            self.codes = np.eye(config.skills, dtype=np.float32)
+        elif config.dimensions == 2:
+            angles = np.linspace(0, 2 * math.pi, config.skills, endpoint=False)
+            self.codes = unit(np.stack([np.cos(angles), np.sin(angles)], 1))
+        else:
+            self.codes = unit(rng.standard_normal((config.skills, config.dimensions)))
+        self.network = MLP([features, *config.hidden, self.codes.shape[1]], "relu", rng, device)
+        self.log_dual = torch.tensor([math.log(config.dual)], device=device)
+        self.optimizer = Optimizer([self.network.weights], config.encoder_lr)
+        self.dual_optimizer = Optimizer([self.log_dual], config.encoder_lr)
+
+    def reward(self, features: Tensor, next_features: Tensor, code: Tensor) -> Tensor:
+        return (self._move(features, next_features, frozen=True) * self._direction(code)).sum(1)
+
+    def update(self, features: Tensor, next_features: Tensor, code: Tensor, lr_scale: float) -> Metrics:
+        move, dual = self._move(features, next_features), self.log_dual[0].exp()
+        loss, constraint = encoder_loss(move, self._direction(code), dual, self.config.slack)
+        self.optimizer.minimize(loss, lr_scale)
+        self.dual_optimizer.step([constraint[None]], lr_scale)  # This is the gradient of log_dual * constraint.
+        return {"encoder/loss": loss, "encoder/constraint": constraint, "encoder/dual": dual}
+
+    def _move(self, features: Tensor, next_features: Tensor, frozen: bool = False) -> Tensor:
+        before, after = self.network(torch.cat([features, next_features]), frozen).chunk(2)
+        return after - before
+
+    def _direction(self, code: Tensor) -> Tensor:
+        return code if self.continuous else centred(code)

@@ -1,0 +1,56 @@
+"""Skills learned by SAC from replay, with rewards found anew for each batch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import torch
+
+from skills.control.agent import Metrics, Task
+from skills.control.sac import SAC, SACConfig
+from skills.core.replay import Replay
+from skills.core.state import Stateful
+from skills.core.transitions import Batch
+from skills.discovery.config import DiscoveryConfig
+from skills.discovery.objective import Episode, Objective, transitions
+from skills.discovery.senses import Senses
+
+
+class SACForm(Stateful):
+    saved = ("sac", "replay", "updates")
+
+    def __init__(
+        self, task: Task, config: DiscoveryConfig, senses: Senses, objective: Objective, rng: np.random.Generator
+    ):
+        self.task, self.config, self.senses, self.objective, self.rng = task, config, senses, objective, rng
+        shared = {name: getattr(config, name) for name in ("hidden", "actor_lr", "critic_lr")}
+        self.sac = SAC(task, SACConfig(**shared, **asdict(config.sac)), rng)
+        self.replay = Replay(config.sac.replay_size)
+        self.noise_correlation, self.updates = config.sac.noise_correlation, 0
+
+    def learn(self, episodes: Sequence[Episode], lr_scale: float) -> Metrics:
+        config = self.config.sac
+        self.replay.add(transitions(episodes, self.config.gamma))
+        metrics: Metrics = {}
+        while self.updates < int((self.replay.added - config.warmup) * config.update_ratio):
+            metrics = self.update(self.replay[self.replay.sample(config.batch_size, self.rng)[0]], lr_scale)
+            self.updates += 1
+        return metrics
+
+    def update(self, rows: dict[str, np.ndarray], lr_scale: float) -> Metrics:
+        senses, ends = self.senses, (rows["obs"], rows["next_obs"])
+        arrays = *map(senses.features, ends), *(senses.inputs(obs, rows["code"]) for obs in ends)
+        features, next_features, obs, next_obs, code, action, discount = (
+            torch.from_numpy(array).to(self.task.device)
+            for array in (*arrays, rows["code"], rows["action"], rows["discount"])
+        )
+        metrics = self.objective.update(features, next_features, code, lr_scale)
+        reward = self.objective.reward(features, next_features, code)
+        batch = Batch(obs, action, reward, discount, next_obs)
+        return metrics | self.sac.update(batch, lr_scale) | {"train/intrinsic_reward": reward}
+
+    def actor_state(self) -> dict[str, Any]:
+        return {"network": self.sac.actor.export(), "log_std": None}

@@ -1,0 +1,152 @@
+"""The Method of `skills discover`: rounds of whole episodes, each followed by learning."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from skills.control.agent import Task, finite_means
+from skills.control.policy import describe_spaces, require_spaces
+from skills.core.actions import ActionCodec
+from skills.core.errors import InputError, nearest
+from skills.core.pixels import is_image
+from skills.core.state import Stateful
+from skills.discovery.diayn import DIAYN, DIAYNConfig
+from skills.discovery.frozen import FrozenSkills, SkillPolicy
+from skills.discovery.metra import METRA, METRAConfig, unit
+from skills.discovery.objective import Objective
+from skills.discovery.reinforce import Reinforce
+from skills.discovery.sac_form import SACForm
+from skills.discovery.senses import Senses
+from skills.runtime.config import RunConfig
+from skills.runtime.devices import find_device
+from skills.runtime.environments import make_env
+from skills.runtime.players import Players
+from skills.runtime.presets import find_preset
+from skills.runtime.skill_tests import SkillExaminer
+from skills.runtime.spec import Spec
+
+ALGORITHMS: dict[str, tuple[Callable[..., Objective], Any]] = {
+    "diayn": (DIAYN, DIAYNConfig()),
+    "metra": (METRA, METRAConfig()),
+}
+
+
+def default_config(algorithm: str) -> Any:
+    if algorithm not in ALGORITHMS:
+        hint = nearest(str(algorithm), ALGORITHMS)
+        raise InputError(f"There is no discovery method '{algorithm}'.{hint} Choose from {', '.join(ALGORITHMS)}.")
+    return ALGORITHMS[algorithm][1]
+
+
+def preset(algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    found, defaults = find_preset("skills.discovery", algorithm, given.get("env", "")), default_config(algorithm)
+    return found | {
+        "episodes": max(found.get("episodes", defaults.episodes), given.get("workers", 1)),
+        "eval_episodes": 8 * given.get("skills", defaults.skills),
+        "eval_every": max(given.get("steps", RunConfig.steps) // 5, 1),  # A test plays every skill, so they are few.
+        "eval_share": 0.05,
+        "eval_process": True,
+    }
+
+
+def make_learner(spec: Spec, state: dict[str, Any] | None) -> DiscoveryLearner:
+    return DiscoveryLearner(spec, state)
+
+
+def make_policy(spec: Spec, state: dict[str, Any]) -> SkillPolicy:
+    return SkillPolicy(FrozenSkills(state), spec.config.greedy, spec.run.seed)
+
+
+def make_examiner(spec: Spec, render: bool) -> SkillExaminer:
+    return SkillExaminer(spec, render)
+
+
+class DiscoveryLearner(Stateful):
+    saved = ("senses", "objective", "form", "rng", "steps", "progress", "played", "longest", "spaces")
+    eval_steps = 0
+
+    def __init__(self, spec: Spec, state: dict[str, Any] | None):
+        self.spec, run, config = spec, spec.run, spec.config
+        with contextlib.closing(make_env(spec)) as env:
+            observations, actions = env.observation_space, ActionCodec(env.action_space)
+            env.reset(seed=run.seed)
+        form = _choose_form(spec, observations, actions)
+        self.spaces, self.senses = describe_spaces(observations, actions.space), Senses(observations, config.features)
+        self.rng, device = np.random.default_rng(run.seed), find_device(run.device)
+        self.objective = ALGORITHMS[spec.algorithm][0](len(self.senses.chosen), config, self.rng, device)
+        inputs = len(self.senses.seen) + self.objective.codes.shape[1]
+        task = Task((inputs,), np.zeros(inputs, bool), actions, 1, device)
+        self.form = form(task, config, self.senses, self.objective, self.rng)
+        self.steps, self.progress, self.played, self.longest = 0, 0.0, 0, 1
+        if state:
+            require_spaces(state["spaces"], observations, actions.space)
+            self.load_state_dict(state)
+        self._players = Players(functools.partial(make_env, spec), run.workers)
+
+    def advance(self, total: int) -> dict[str, float]:
+        config, left = self.spec.config, total - self.steps
+        # Near the end of the budget a round has fewer episodes, so that they can still be whole.
+        count = min(max(left // self.longest, 1), config.episodes)
+        seeds, limit = self.rng.integers(2**32, size=count).tolist(), min(config.horizon, left // count)
+        with np.errstate(over="ignore", invalid="ignore"):  # A NaN in a network has a message of its own.
+            episodes = self._players.play(
+                self.policy_state(), self._draw_codes(count), seeds, limit, self.form.noise_correlation
+            )
+            lengths = [int(episode.duration.sum()) for episode in episodes]
+            self.steps, self.played = self.steps + sum(lengths), self.played + count
+            self.longest = max(self.longest, *lengths)
+            self.senses.normalizer.update(np.concatenate([episode.obs for episode in episodes]))
+            lr_scale = 1 + (config.final_lr_scale - 1) * self.progress
+            self.progress += (1 - self.progress) * sum(lengths) / left
+            metrics = finite_means(self.form.learn(episodes, lr_scale), self.form.actor_state()["network"])
+        task_return = sum(episode.task_return for episode in episodes) / count
+        return metrics | {"train/return": task_return, "train/length": sum(lengths) / count, "train/lr_scale": lr_scale}
+
+    def policy_state(self) -> dict[str, Any]:
+        objective, spec = self.objective, self.spec
+        return self.form.actor_state() | {
+            "algorithm": spec.algorithm,
+            "env": spec.run.env,
+            "spaces": self.spaces,
+            "senses": copy.deepcopy(self.senses.state_dict()),
+            "objective": objective.network.export(),
+            "codes": objective.codes,
+            "continuous": objective.continuous,
+            "repeat": spec.config.action_repeat,
+            "steps": self.steps,
+        }
+
+    def summary(self) -> dict[str, Any]:
+        note = "The run ended before its first update, so the skills are untrained. Raise --steps."
+        return {"skills": self.spec.config.skills, "notes": [] if self.form.updates else [note]}
+
+    def close(self) -> None:
+        self._players.close()
+
+    def _draw_codes(self, count: int) -> np.ndarray:
+        """Numbered skills take turns, which is the uniform prior with none of its luck."""
+        codes = self.objective.codes
+        if self.objective.continuous:
+            return unit(self.rng.standard_normal((count, codes.shape[1])))
+        return codes[np.arange(self.played, self.played + count) % len(codes)]
+
+
+def _choose_form(spec: Spec, observations: gym.Space, actions: ActionCodec) -> type[SACForm | Reinforce]:
+    config, fits_sac = spec.config, actions.bounded and not actions.counts
+    if is_image(observations):
+        raise InputError(f"{spec.run.env} gives images, which discovery does not take. Give a vector of features.")
+    if config.form == "sac" and not fits_sac:
+        raise InputError(
+            f"The sac form needs bounded continuous actions, but {spec.run.env} has {actions.space}. "
+            "Use --form reinforce."
+        )
+    if config.episodes < spec.run.workers:
+        raise InputError(f"{spec.run.workers} workers cannot share {config.episodes} episodes. Raise --episodes.")
+    return SACForm if fits_sac and config.form != "reinforce" else Reinforce

@@ -1,0 +1,86 @@
+"""Starts a flat controller from the discovered skill that best suits its task."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+from skills.control.on_policy import ActorCritic
+from skills.control.sac import SAC
+from skills.core.errors import InputError
+from skills.core.networks import MLP
+from skills.discovery.frozen import FrozenSkills
+from skills.runtime.environments import make_env
+from skills.runtime.players import Player
+from skills.runtime.skill_env import read_skills
+from skills.runtime.spec import Spec
+
+INHERITED = {"hidden", "activation", "normalize_observations"}
+_TRIALS = 3  # Episodes for each skill.
+
+
+def start_from_skill(spec: Spec, agent: Any) -> tuple[int, dict[str, int]]:
+    """Gives the agent's actor a skill's weights. Returns the steps spent on choosing it, and summary entries."""
+    with contextlib.closing(make_env(spec)) as env:
+        skills = FrozenSkills(read_skills(spec.config.finetune, env))
+    _require_heir(skills, spec.algorithm, spec.config)
+    skill, steps = spec.config.skill, 0
+    if skill is None:
+        skill, steps = _best_skill(skills, functools.partial(make_env, spec), spec.run.seed, spec.run.steps // 2)
+    _implant(skills, skill, agent if isinstance(agent, SAC) else agent.model)
+    return steps, {"base_steps": skills.steps, "skill": skill}
+
+
+def inherited_settings(state: dict[str, Any]) -> dict[str, Any]:
+    """What a controller must share with the skills, to take their weights."""
+    network = state["network"]
+    return {
+        "hidden": tuple(network["sizes"][1:-1]),
+        "activation": network["activation"],
+        "normalize_observations": True,
+    }
+
+
+def _require_heir(skills: FrozenSkills, algorithm: str, config: Any) -> None:
+    form, heirs = ("sac", ["sac"]) if skills.state["log_std"] is None else ("reinforce", ["ppo", "a2c", "trpo"])
+    if algorithm not in heirs:
+        raise InputError(f"{algorithm} cannot fine-tune skills of the {form} form. Use {' or '.join(heirs)}.")
+    for name, value in inherited_settings(skills.state).items():
+        if getattr(config, name) != value:
+            raise InputError(f"Fine-tuning keeps the skills' network, whose '{name}' is {value}. Leave it unset.")
+
+
+def _best_skill(skills: FrozenSkills, factory: Callable[[], gym.Env], seed: int, budget: int) -> tuple[int, int]:
+    """The skill with the highest return, all from the same starts, and the steps spent: at most `budget`."""
+    if (limit := budget // (_TRIALS * skills.count)) < 1:
+        raise InputError(f"There are too few steps to try {skills.count} skills. Raise --steps, or name a --skill.")
+    seeds, returns, steps = np.random.default_rng(seed).integers(2**32, size=_TRIALS).tolist(), [], 0
+    with contextlib.closing(Player(factory)) as player:
+        for code in skills.codes:
+            episodes = player.play(skills.state, np.tile(code, (_TRIALS, 1)), seeds, limit, None)
+            returns.append(sum(episode.task_return for episode in episodes))
+            steps += sum(int(episode.duration.sum()) for episode in episodes)
+    return int(np.argmax(returns)), steps
+
+
+def _implant(skills: FrozenSkills, skill: int, learner: SAC | ActorCritic) -> None:
+    """Makes the learner's actor that one skill. What the skill did not see starts with weights of zero."""
+    source, senses = MLP.rebuild(skills.state["network"]), skills.senses
+    inputs, width = source.sizes[:2]
+    first, bias, rest = source.weights.detach().tensor_split([inputs * width, (inputs + 1) * width])
+    sight, from_code = first.view(inputs, width).tensor_split([len(senses.seen)])
+    widened = torch.zeros(senses.codec.size, width)
+    widened[senses.seen] = sight
+    weights = torch.cat([widened.ravel(), bias + torch.from_numpy(skills.code(skill)) @ from_code, rest])
+    learner.actor.load_state_dict({"weights": weights})
+    if isinstance(learner, SAC):
+        learner.experience.observations.load_state_dict(senses.normalizer.state_dict())
+    else:
+        learner.observations.load_state_dict(senses.normalizer.state_dict())
+        learner.log_std.detach().copy_(torch.from_numpy(skills.state["log_std"]))

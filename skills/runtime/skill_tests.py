@@ -1,0 +1,151 @@
+"""Tests discovered skills from reset, and has them drawn."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from PIL import Image
+
+from skills.discovery.frozen import FrozenSkills, SkillPolicy
+from skills.discovery.senses import feature_names
+from skills.report.skill_sheet import SkillSheet
+from skills.report.trajectories import draw_on_axes, draw_on_plan
+from skills.runtime.environments import make_env
+from skills.runtime.episodes import Episode, own_global_seeds, play
+from skills.runtime.spec import Spec
+from skills.runtime.storage import atomic
+
+_DRAWN_TURNS = 3  # Most episodes of each skill in the picture of trajectories.
+
+
+class _Trial(NamedTuple):
+    skill: int
+    episode: Episode
+    obs: np.ndarray  # [T + 1, D], encoded.
+
+
+class _Witness(gym.Wrapper):
+    """Keeps one episode's observations, and films it if there is a sheet."""
+
+    def __init__(self, env: gym.Env, skills: FrozenSkills, skill: int, sheet: SkillSheet | None):
+        super().__init__(env)
+        self._encode, self._skill, self._sheet = skills.senses.codec.encode, skill, sheet
+        self.seen: list[np.ndarray] = []
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        return self._note(self.env.reset(seed=seed, options=options))
+
+    def step(self, action: Any) -> Any:
+        return self._note(self.env.step(action))
+
+    def _note(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
+        if self._sheet and self._sheet.wants(len(self.seen), last=any(result[2:4])):
+            self._sheet.add(self._skill, np.asarray(self.env.render()))
+        self.seen.append(self._encode(result[0]))
+        return result
+
+
+def coverage(points: np.ndarray, cell_size: float) -> int:
+    """How many cells of a grid hold one of the points [N, F]."""
+    return len(np.unique(np.floor(points / cell_size), axis=0))
+
+
+class SkillExaminer:
+    """Stands in for the Examiner. Episodes take the skills in turn."""
+
+    def __init__(self, spec: Spec, render: bool):
+        self._spec, self._render, self._env = spec, render, make_env(spec, render)
+        self._trials: list[_Trial] = []
+
+    def test(
+        self,
+        state: dict[str, Any],
+        seeds: Iterable[int],
+        allowance: float = math.inf,
+        gif: Path | None = None,
+        gif_seconds: float = math.inf,
+    ) -> dict[str, Any]:
+        """Past `allowance` steps no new turn of all the skills starts. The GIF shows the first turn, side by side."""
+        skills = FrozenSkills(state)
+        sheet = SkillSheet(skills.count, self._env.metadata.get("render_fps") or 30, gif_seconds) if gif else None
+        trials = self._trials = []
+        with own_global_seeds():
+            for index, seed in enumerate(seeds):
+                turn, skill = divmod(index, skills.count)
+                if turn and not skill and allowance <= 0:
+                    break
+                policy = SkillPolicy(skills, self._spec.config.greedy, seed, skill)
+                witness = _Witness(policy.wrap(self._env), skills, skill, None if turn else sheet)
+                trials.append(_Trial(skill, play(policy, witness, seed), np.array(witness.seen)))
+                allowance -= trials[-1].episode.length
+        if gif and sheet:
+            gif.parent.mkdir(parents=True, exist_ok=True)
+            with atomic(gif) as file:
+                sheet.write(file)
+        return self._score(skills)
+
+    def portray(self, state: dict[str, Any], folder: Path) -> int:
+        """Draws the last test as trajectories.png, and films skills.gif. Returns the steps that this took."""
+        skills = FrozenSkills(state)
+        with atomic(folder / "trajectories.png") as file:
+            self._draw(skills, self._trials[: _DRAWN_TURNS * skills.count]).save(file, "PNG")
+        if not self._render:
+            return 0
+        seeds = [trial.episode.seed for trial in self._trials[: skills.count]]
+        return sum(self.test(state, seeds, math.inf, folder / "skills.gif", self._spec.run.gif_seconds)["lengths"])
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _draw(self, skills: FrozenSkills, trials: list[_Trial]) -> Image.Image:
+        names = feature_names(skills.observation_space)
+        if self._env.has_wrapper_attr("floor_plan") and "achieved_goal.0" in names:
+            to_pixel, x = self._env.get_wrapper_attr("to_pixel"), names.index("achieved_goal.0")
+            paths = [(trial.skill, np.array([to_pixel(xy) for xy in trial.obs[:, x : x + 2]])) for trial in trials]
+            return draw_on_plan(self._env.get_wrapper_attr("floor_plan")(), paths, skills.count)
+        shown = skills.senses.chosen[:2]
+        labels = [f"feature {names[place]}" for place in shown]
+        return draw_on_axes(labels, [(trial.skill, trial.obs[:, shown]) for trial in trials], skills.count)
+
+    def _score(self, skills: FrozenSkills) -> dict[str, Any]:
+        def cells(trials: list[_Trial]) -> int:
+            points = np.concatenate([trial.obs[:, skills.senses.chosen[:2]] for trial in trials])
+            return coverage(points, self._spec.config.cell_size)
+
+        table = []
+        for skill in range(min(skills.count, len(self._trials))):
+            own = self._trials[skill :: skills.count]
+            total, length = np.mean([(trial.episode.total, trial.episode.length) for trial in own], axis=0).tolist()
+            table.append({"skill": skill, "return": total, "length": length, "coverage": cells(own)})
+            if skills.state["algorithm"] == "diayn":
+                guesses = np.concatenate([skills.embed(trial.obs[1:]).argmax(1) for trial in own])
+                table[-1]["accuracy"] = float(np.mean(guesses == skill))
+        best = max(table, key=lambda row: row["return"])
+        score = summarize([trial.episode for trial in self._trials]) | {
+            "merit": 0,  # All tests tie, so the newest skills are kept. The task's reward must not choose them.
+            "skills": table,
+            "best_skill": best["skill"],
+            "coverage": float(cells(self._trials)),
+        }
+        remark = f"{len(table)} of {skills.count} skills" if len(table) < skills.count else "The skills"
+        remark += f" cover {score['coverage']:.0f} cells"
+        if "accuracy" in best:
+            score["accuracy"] = sum(row["accuracy"] for row in table) / len(table)
+            remark += f", and the discriminator names {score['accuracy']:.0%} of their states"
+        if any(row["return"] < best["return"] for row in table):
+            remark += f". Skill {best['skill']} scores best, with {best['return']:.4g}"
+        return score | {"remarks": [remark + "."]}
+
+
+def summarize(episodes: list[Episode]) -> dict[str, Any]:
+    returns, lengths = [episode.total for episode in episodes], [episode.length for episode in episodes]
+    score = {"mean": float(np.mean(returns)), "std": float(np.std(returns)), "returns": returns, "lengths": lengths}
+    score["truncated"] = sum(episode.truncated for episode in episodes)
+    if any(episode.success is not None for episode in episodes):
+        score["success_rate"] = float(np.mean([bool(episode.success) for episode in episodes]))
+    return score
