@@ -86,7 +86,7 @@ class Rooms(Atari):
 
     def region(self, node: tuple[int, ...]) -> tuple[int, ...] | None:
         room, x, y, airborne, *progress = node
-        return None if airborne else (room, x // 2, y, *progress[:-1])
+        return None if airborne else (room, x, y, *progress[:-1])
 
     def distance(self, one: tuple[int, ...], other: tuple[int, ...]) -> float:
         if one[0] != other[0] or one[4:] != other[4:]:

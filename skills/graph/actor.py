@@ -57,7 +57,7 @@ class Actor:
             return report
         if world.idle is not None:
             for _ in range(trip.wait):
-                if self._step(world.idle, sticky=True).life_lost or self._over:
+                if self._step(world.idle, sticky=not trip.search).life_lost or self._over:
                     return report
         self._follow(trip)
         if trip.search or not report.steps:

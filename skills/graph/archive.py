@@ -24,17 +24,21 @@ class Archive:
             site.visits = 0
         return site.offer(find.merit, find.snapshot)
 
+    def count(self, dwell: Counter[Node]) -> None:
+        for region in dwell.keys() & self.sites.keys():
+            self.sites[region].visits += dwell[region]
+
     def best(self) -> Site | None:
         return max((site for site in self.sites.values() if site.merit), key=lambda site: site.merit or 0, default=None)
 
     def choose(self, count: int) -> list[Site]:
-        """Rarely visited regions, spread evenly over areas. Half of the weight goes to those with the best scores."""
+        """Regions where few steps have been spent, which is the frontier. Half of the weight favours high scores."""
         sites = [site for site in self.sites.values() if site.anchor]
         if not sites:
             return []
         areas = [site.spot and site.spot[0] for site in sites]
         sizes = Counter(areas)
-        weights = np.array([(1.0 + site.visits) ** -1.5 for site in sites])
+        weights = np.array([(10.0 + site.visits) ** -2 for site in sites])
         weights /= np.sqrt([sizes[area] for area in areas])
         scores = np.array([site.merit[0] if site.merit else -np.inf for site in sites])
         levels, rank = np.unique(-scores, return_inverse=True)
@@ -42,7 +46,7 @@ class Archive:
         chances = weights / weights.sum() + leading / leading.sum()
         chosen = [sites[index] for index in self._rng.choice(len(sites), count, p=chances / 2)]
         for site in chosen:
-            site.visits += 1
+            site.visits += 5  # Even if the burst dies at once.
         return chosen
 
     def state_dict(self) -> list[dict[str, Any]]:

@@ -27,7 +27,7 @@ class EdgeConfig:
     sequential: bool = setting(True, "settle clear cases early, and thaw a reliable edge that slips")
     steps_per_degree: int = setting(30, "an attempt's time limit, for each degree of its edge", low=1)
     max_degree: int = setting(3, "most crossings that a shortcut edge spans", low=1)
-    bridge_steps: int = setting(200, "longest bridge over nodes in which the plan goes in circles; 0: none", low=0)
+    bridge_steps: int = setting(200, "longest bridge over nodes that hide what matters; 0: none", low=0)
     hold: int = setting(1, "steps in the target node that make a success", low=1)
     stop_astray: bool = setting(True, "end an attempt that enters a node off its edge")
     penalties: Literal["any", "unusual", "none"] = setting("unusual", "the negative rewards that end an attempt")
@@ -105,6 +105,8 @@ LONG: dict[str, Any] = {
     "manager": "trail",
     "discount": 0.9999,
     "walk_share": 0.12,
+    "search.burst": 30,
+    "search.repeat": 12,
     "search.share": 0.05,
     "edge.threshold": 0.98,
     "edge.window": 150,

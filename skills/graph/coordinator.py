@@ -91,6 +91,7 @@ class Coordinator:
         reported = [self.roster.statistics[self.roster.live[number]] for number in lessons]
         names = dict.fromkeys(name for statistics in reported for name in statistics if name != "skipped_steps")
         means = {f"worker/{name}": float(np.mean([own[name] for own in reported if name in own])) for name in names}
+        means |= {} if self.best_found is None else {"search/best_found": self.best_found}
         return means | {name: float(value) for name, value in self.counts().items()}
 
     def counts(self) -> dict[str, int]:

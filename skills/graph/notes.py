@@ -98,6 +98,7 @@ class Scout(Notes):
     def _find(self) -> None:
         node = self.world.moment.view.node
         region = self.world.perception.region(node)
+        self.report.dwell[region] += 1
         if region is not None and self._sets_record(region):
             find = self.sighting(node)
             assert find.snapshot and self._trail is not None  # noqa: PT018

@@ -108,6 +108,11 @@ class Planner:
         edges = self.graph.edges_toward(self.graph.prizes)
         return solve(edges, lambda edge: self.hoped(edge, toll), self.graph.starts, self.floor)
 
+    def ideal_plan(self) -> Plan:
+        """The best way over single crossings, if none ever failed."""
+        edges = [edge for edge in self.graph.edges_toward(self.graph.prizes) if edge.degree == 1]
+        return solve(edges, self.ideal, self.graph.starts, self.floor)
+
     def prospect(self, plan: Plan) -> float:
         """How much better than having no plan an episode from reset is."""
         starts = self.graph.starts

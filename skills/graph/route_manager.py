@@ -22,7 +22,8 @@ _ROUND = 600  # Steps in a round that has no edge to practise.
 _DRILL = 96  # Steps of practice for an edge in a round.
 _RARE = 1e-4  # An edge that fewer episodes than this would use gets no worker.
 _RIVALS = 4  # A reliable edge is thawed unless this many edges in training have more to gain.
-_CIRCLES = 30  # Walks that go in circles, net of those that do not, before a bridge is built.
+_FAILED_WALKS = 30  # Net of those that succeed, before a bridge is built.
+_ASTRAY = 0.25  # The share of trained workers' attempts that must have strayed, too.
 _HASTE = 0.2  # The share of its time that more training might spare an edge.
 _WAITING = 0.35  # The share of attempts at a dangerous edge that begin with a wait.
 _WORKING = 0.8  # The share of the hoped return at which a route counts as working.
@@ -35,7 +36,7 @@ class RouteManager(Manager):
         # A trip's length is not known beforehand, so each purpose has an account of steps, and a running mean.
         self._credit: dict[Purpose, float] = {"search": 0.0, "practice": 0.0, "walk": 0.0}
         self._length: dict[Purpose, float] = dict.fromkeys(self._credit, float(config.search.burst))
-        self._circles: list[Node] = []  # Where recent walks began to go in circles.
+        self._failed: list[Node] = []  # Where walks that won nothing set out.
         self._realised = 0.0  # The share of the hopeful plan's return that the workers collect.
 
     def trips(self, spent: int, total: int) -> list[Trip]:
@@ -45,7 +46,7 @@ class RouteManager(Manager):
         # Until some route works, a faster one is a distraction.
         plan = planner.latest = planner.hopeful_plan(toll=0.0 if self._realised > _WORKING else _TOLL)
         self._realised = min(1.0, planner.prospect(proven) / max(planner.prospect(plan), 1e-300))
-        self._bridge_circles(plan)
+        self._bridge()
         edges = self._edges_to_practise(plan, proven)
         if self.restores:
             trips = [trip for edge in edges for trip in self._drills(edge, plan)]
@@ -67,9 +68,8 @@ class RouteManager(Manager):
             self._credit[trip.purpose] -= report.steps
             self._length[trip.purpose] += 0.2 * (report.steps - self._length[trip.purpose])
         if trip.purpose == "walk":
-            visits = Counter(one.order.source for one in report.tries if one.outcome.ending != "timeout")
-            circling = [node for node, count in visits.items() if count >= 3]
-            self._circles = [*self._circles, *circling[:1]] if circling else self._circles[1:]
+            failed = [*self._failed[-_FAILED_WALKS:], report.start]
+            self._failed = failed if report.best_score is None else self._failed[1:]
 
     def _search_share(self) -> float:
         return self.config.search.share
@@ -84,17 +84,26 @@ class RouteManager(Manager):
         building = (Status.TRAINING, Status.EVALUATING)
         return [edge for edge in self.roster.staffed if edge.bridge and edge.status in building and not edge.thaws]
 
-    def _bridge_circles(self, plan: Plan) -> None:
-        """Walks that keep going in circles show that nodes hide something which matters, such as a car's energy.
+    def _bridge(self) -> None:
+        """If walks keep failing and trained workers keep straying, nodes hide what matters, such as a car's energy.
 
         No plan over those nodes can be trusted. One worker, which sees the features, is given the whole stretch.
         """
-        if len(self._circles) < _CIRCLES or self._bridges:
+        if len(self._failed) < _FAILED_WALKS or self._bridges:
             return
-        source, self._circles = Counter(self._circles).most_common(1)[0][0], []
-        route = plan.route(source)
-        ends = np.cumsum([edge.duration for edge in route]) <= self.config.edge.bridge_steps
-        if bridge := self.graph.add_bridge(route[: ends.sum()]):
+        strays = {
+            edge: np.mean([outcome.ending == "strayed" for outcome in edge.best.outcomes])
+            for edge in self.roster.staffed
+            if edge.train_count >= 50 and edge.best and edge.best.outcomes
+        }
+        if len(strays) < 3 or np.mean(list(strays.values())) < _ASTRAY:
+            return
+        plan, longest = self.planner.ideal_plan(), self.config.edge.bridge_steps
+        route, self._failed = plan.route(Counter(self._failed).most_common(1)[0][0]), []
+        if sum(edge.duration for edge in route) > longest:
+            route = plan.route(max(route, key=lambda edge: strays.get(edge, 0.0)).source)
+            route = route[: np.searchsorted(np.cumsum([edge.duration for edge in route]), longest)]
+        if bridge := self.graph.add_bridge(route):
             self.roster.practice_order(bridge)
 
     def _edges_to_practise(self, plan: Plan, proven: Plan) -> list[Edge]:
@@ -193,4 +202,4 @@ class RouteManager(Manager):
         return trips
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("_credit", "_length", "_circles", "_realised")}
+        return {name: getattr(self, name) for name in ("_credit", "_length", "_failed", "_realised")}

@@ -14,7 +14,8 @@ from skills.graph.roster import Roster
 from skills.graph.route_manager import RouteManager
 from skills.graph.trips import Briefing, Report, Survey, Trip
 
-_ROUND = 2000  # Steps in a round of search alone.
+_ROUND = 1000  # Steps in a round of search alone.
+_WAITING = 0.3  # The share of bursts that begin with a wait, since an anchor has only one phase of a hazard.
 _LEAD = 0.2  # The most of the budget that search may take before any training.
 _PATIENCE = 0.04  # Search is gaining until it has doubled its steps, and spent this share more, with no better score.
 _LATE = 0.9  # After this share of the budget, there is no time to learn a new route.
@@ -44,13 +45,14 @@ class TrailManager(RouteManager):
         if not trip.survey:
             super().hear(trip, report, briefing)
         self._searched += report.steps * trip.search
-        if (site := self._sites.get(trip.seed)) and site.anchor is trip.start and site.doomed(report):
+        if (site := self._sites.get(trip.seed)) and site.anchor is trip.start and not trip.wait and site.doomed(report):
             briefing.merits[site.region] = None
         for find in report.finds:
             if self.archive.add(find):
                 briefing.merits[find.region] = find.merit
                 if find.merit[0] > self._found:
                     self._found, self._gained_at = find.merit[0], self._searched
+        self.archive.count(report.dwell)
         for (source, target, reward, paid, demo), waypoints, safe in report.legs:
             if self.graph.edge(source, target) is None:
                 edge = self.graph.add_crossing(source, target, reward, len(waypoints[0].trail), paid)
@@ -69,7 +71,8 @@ class TrailManager(RouteManager):
     def _searches(self, count: int) -> list[Trip]:
         trips = []
         for site in self.archive.choose(count):
-            trips.append(self._trip("search", site.anchor, {}, search=True))
+            wait = int(self.rng.integers(self.config.edge.wait + 1)) * (self.rng.random() < _WAITING)
+            trips.append(self._trip("search", site.anchor, {}, search=True, wait=wait))
             self._sites[trips[-1].seed] = site
         return trips if self.archive.sites else [self._trip("search", None, {}, search=True)]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -92,6 +93,7 @@ class Report:
     sightings: list[Sighting] = field(default_factory=list)
     crossings: list[Crossing] = field(default_factory=list)
     finds: list[Sighting] = field(default_factory=list)  # The best arrivals in regions, for the archive.
+    dwell: Counter[Node] = field(default_factory=Counter)  # Steps of search in each region.
     legs: list[Leg] = field(default_factory=list)
     tries: list[Try] = field(default_factory=list)
     bursts: list[Node] = field(default_factory=list)  # Where each burst of search began.
