@@ -15,13 +15,15 @@ if TYPE_CHECKING:
 
 def learn(command: str, algorithm: str, words: Sequence[str]) -> None:
     parser = Parser(command, f"{algorithm} ENV [settings]".strip())
-    parser.add_argument("env", metavar="ENV", help="a Gymnasium id, or module:factory")
+    parser.add_argument("env", metavar="ENV", nargs="?", help="a Gymnasium id, or module:factory; else the config's")
     parser.add_argument("--out", metavar="DIR", help="the run folder (default: a new one under runs/)")
     parser.add_argument("--config", metavar="FILE", help="settings in TOML, YAML or JSON; flags win over it")
     parser.add_settings("the run", RunConfig())
     parser.add_settings("the method", method_of(command).default_config(algorithm))
     given = parser.read(words)
     out, config = given.pop("out"), given.pop("config")
+    if given["env"] is None:
+        del given["env"]
 
     from skills.runtime import api
 

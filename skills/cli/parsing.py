@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import typing
 from collections.abc import Collection, Sequence
 from typing import Any, NoReturn
@@ -16,6 +17,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, usage: str):
         description = COMMANDS[command].capitalize() + "."
         super().__init__(f"skills {command}", f"skills {command} {usage}", description, allow_abbrev=False)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # argparse's own takes -1e-3 for a flag.
 
     def add_settings(self, title: str, config: Any, only: Collection[str] | None = None, defaults: bool = True) -> None:
         """A flag for each setting of a dataclass instance. One that is not given is absent from the result."""

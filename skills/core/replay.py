@@ -15,10 +15,12 @@ class Priorities:
     """
 
     def __init__(self, capacity: int):
-        self._width = max(1, math.isqrt(capacity) // 2)
-        self._blocks = np.zeros((-(-capacity // self._width), self._width))
-        self._sums = np.zeros(len(self._blocks))
-        self.leaves = self._blocks.reshape(-1)
+        self._width = min(max(1, math.isqrt(capacity) // 2), 1024)
+        self._blocks, self._sums = np.zeros((0, self._width)), np.zeros(0)
+
+    @property
+    def leaves(self) -> np.ndarray:
+        return self._blocks.reshape(-1)
 
     @property
     def total(self) -> float:
@@ -27,8 +29,11 @@ class Priorities:
     def set(self, slots: np.ndarray, weights: np.ndarray | float) -> None:
         if not np.all(np.isfinite(weights)) or np.any(np.less(weights, 0)):
             raise ValueError("priorities must be finite and not negative")
-        self.leaves[slots] = weights
         touched = np.unique(slots // self._width)
+        if touched.size and touched[-1] >= len(self._sums):
+            more = (0, 2 * touched[-1] + 1 - len(self._sums))
+            self._blocks, self._sums = np.pad(self._blocks, (more, (0, 0))), np.pad(self._sums, more)
+        self.leaves[slots] = weights
         self._sums[touched] = self._blocks[touched].sum(axis=1)
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -7,6 +7,7 @@ import json
 import math
 import numbers
 import os
+import reprlib
 import types
 import typing
 from collections.abc import Iterator, Mapping
@@ -50,11 +51,11 @@ def flatten(values: Mapping[str, Any], known: Mapping[str, Setting], prefix: str
     """Nested or dotted keys, with dashes or underscores, as known dotted names. Any other key is refused."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
-        name = prefix + str(key).replace("-", "_").lower()
+        name = prefix + str(key).strip().replace("-", "_").lower()
         if name in known:
             found = {name: value}
-        elif isinstance(value, Mapping) and any(other.startswith(name + ".") for other in known):
-            found = flatten(value, known, name + ".")
+        elif isinstance(value, Mapping | None) and any(other.startswith(name + ".") for other in known):
+            found = flatten(value or {}, known, name + ".")
         else:
             inside = [other for other in known if other.endswith("." + name)]
             hint = f" Did you mean '{inside[0]}'?" if inside else nearest(name, known)
@@ -83,8 +84,9 @@ def parse(target: Setting, value: Any) -> Any:
     """`value`, which may be text, as a plain value of the setting's type and within its range."""
     try:
         result = _convert(target.type, value)
-    except (ValueError, TypeError, KeyError, OverflowError):
-        raise InputError(f"The setting '{target.name}' must be {_expected(target.type)}, not {value!r}.") from None
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        shown = reprlib.repr(value) if isinstance(value, list | dict) else f"{value!r:.80}"
+        raise InputError(f"The setting '{target.name}' must be {_expected(target.type)}, not {shown}.") from None
     low, high, above = (target.metadata.get(bound) for bound in ("low", "high", "above"))
     for number in result if isinstance(result, tuple) else () if result is None else (result,):
         if low is not None and number < low:
@@ -108,14 +110,16 @@ def _convert(kind: Any, value: Any) -> Any:
         return tuple(_convert(arguments[0], item) for item in ([items] if isinstance(items, numbers.Real) else items))
     if origin is dict:
         # The round trip proves that the run's config file can hold it.
-        result = json.loads(value if word is not None else json.dumps(value, default=_from_numpy))
+        result = json.loads(
+            value if word is not None else json.dumps({} if value is None else value, default=_from_numpy)
+        )
         if not isinstance(result, dict):
             raise TypeError
         return result
     if kind is bool:
         return _BOOLEANS[str(value).strip().lower()]
     if kind is str:
-        return str(os.fspath(value))
+        return str(os.fspath(value)).strip()
     if isinstance(value, bool) or not math.isfinite(number := float(value)):
         raise ValueError
     if kind is float:

@@ -87,11 +87,13 @@ class ObservationCodec:
                     value = value[key]
                 value = np.asarray(value).reshape(-1)
                 if first is None or counts is None:
+                    if value.size != where.stop - where.start or value.dtype.hasobject:
+                        raise ValueError
                     out[where] = value
                     continue
                 slot = where.start
                 for index, count in zip((value - first).tolist(), counts.tolist(), strict=True):
-                    if not 0 <= index < count:
+                    if not 0 <= index < count or index % 1:
                         raise ValueError
                     out[slot + int(index)] = 1.0
                     slot += count

@@ -28,6 +28,11 @@ def non_finite(value: Any) -> str | None:
     return None
 
 
+def _require_dict(info: Any) -> None:
+    if not isinstance(info, dict):
+        raise TypeError(f"its info is a {type(info).__name__}, where Gymnasium asks for a dict")
+
+
 class Guarded(gym.Wrapper):
     """Turns an exception, a NaN or an infinity from the environment into one message, before anything learns it."""
 
@@ -39,6 +44,7 @@ class Guarded(gym.Wrapper):
         PULSE.count += 1
         try:
             obs, info = self.env.reset(seed=seed, options=options)
+            _require_dict(info)
         except Exception as error:
             raise EnvError(f"{self.name} failed in reset(), with {describe(error)}") from error
         if (field := non_finite(obs)) is not None:
@@ -50,14 +56,15 @@ class Guarded(gym.Wrapper):
         PULSE.count += 1
         try:
             obs, raw_reward, terminated, truncated, info = self.env.step(action)
-            reward = float(raw_reward)
+            reward, terminated, truncated = float(raw_reward), bool(terminated), bool(truncated)
+            _require_dict(info)
         except Exception as error:
             raise EnvError(f"{self.name} failed at its step {self.steps:,}, with {describe(error)}") from error
         if (field := non_finite(obs)) is not None:
             raise self._not_finite(f"observation{field}", f"at its step {self.steps:,}")
         if not math.isfinite(reward):
             raise self._not_finite("reward", f"at its step {self.steps:,}")
-        return obs, reward, bool(terminated), bool(truncated), info
+        return obs, reward, terminated, truncated, info
 
     def _not_finite(self, field: str, when: str) -> EnvError:
         return EnvError(f"{self.name} gave NaN or infinity in its {field} {when}. Make the environment keep it finite.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import logging
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -18,6 +19,7 @@ from skills.runtime.evaluation import cannot_render, episode_seeds, make_examine
 from skills.runtime.folder import RunFolder
 from skills.runtime.spec import Spec, make_spec
 
+logger = logging.getLogger("skills")
 PathLike = str | os.PathLike[str]
 Named = str | Callable[..., Any]  # A function, or its name as module:function.
 
@@ -67,7 +69,11 @@ def load(run: PathLike, **functions: Named) -> Policy:
     passed again as `functions`: `env=...` or `abstraction=...`.
     """
     folder = RunFolder(run)
-    return _best_policy(_reopen(folder, functions), folder)
+    policy = _best_policy(_reopen(folder, functions), folder)
+    with contextlib.suppress(InputError):  # The policy does not need the summary.
+        if folder.read_summary().get("best_at") == 0:
+            logger.warning("%s has not learned anything yet, so its policy is untrained.", folder.path)
+    return policy
 
 
 def evaluate(

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from skills.core.errors import InputError, describe, nearest
 from skills.core.wrappers import Conditions, Guarded
@@ -31,7 +32,7 @@ def make_env(spec: Spec, render: bool = False) -> Guarded:
     """The run's environment, with its sticky actions and fixed layout, a time limit, and a guard against NaN."""
     env = make_plain_env(spec, render)
     if not any(isinstance(layer, gym.wrappers.TimeLimit) for layer in _wrappers(env)):
-        env = gym.wrappers.TimeLimit(env, spec.run.episode_limit)
+        env = gym.wrappers.TimeLimit(env, max(spec.run.episode_limit, time_limit(env) or 0))
     if spec.run.sticky or spec.run.layout_seed is not None:
         env = Conditions(env, spec.run.sticky, spec.run.layout_seed)
     return Guarded(env, spec.run.env)
@@ -66,6 +67,15 @@ def make_plain_env(spec: Spec, render: bool = False) -> gym.Env:
             raise InputError(f"{name} has no {space}. Set it to a Gymnasium space in __init__.")
     # Mazes are drawn from above, which needs no OpenGL. Other environments come back unchanged.
     return importlib.import_module("skills.envs.maze_drawing").from_above(env) if render else env
+
+
+def time_limit(env: gym.Env) -> int | None:
+    """The steps after which an environment says that it cuts an episode: by TimeLimit, or as MiniGrid or ALE do."""
+    limits = [env.get_wrapper_attr(name) for name in ("_max_episode_steps", "max_steps") if env.has_wrapper_attr(name)]
+    made_with = env.unwrapped.spec.kwargs if env.unwrapped.spec else {}
+    if frames := made_with.get("max_num_frames_per_episode"):
+        limits.append(frames // int(np.min(made_with.get("frameskip", 1))))
+    return min((int(limit) for limit in limits if isinstance(limit, int | np.integer)), default=None)
 
 
 def _wrappers(env: gym.Env) -> list[gym.Env]:

@@ -59,6 +59,15 @@ def play(policy: Policy, env: gym.Env, seed: int, shots: Sequence[Shot] = ()) ->
     return Episode(seed, total, length, not terminated, success, policy._attempts(info, terminated))
 
 
+def summarize(episodes: Sequence[Episode]) -> dict[str, Any]:
+    returns, lengths = [episode.total for episode in episodes], [episode.length for episode in episodes]
+    score = {"mean": float(np.mean(returns)), "std": float(np.std(returns)), "returns": returns, "lengths": lengths}
+    score["truncated"] = sum(episode.truncated for episode in episodes)
+    if any(episode.success is not None for episode in episodes):
+        score["success_rate"] = float(np.mean([bool(episode.success) for episode in episodes]))
+    return score
+
+
 def seed_globals(seed: int) -> None:
     """Many home-made environments draw from these, whatever seed `reset` is given."""
     random.seed(seed)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import time
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 from skills.core.errors import describe
 from skills.runtime import recordings
 from skills.runtime.environments import make_env
-from skills.runtime.episodes import Episode, Shot, own_global_seeds, play
+from skills.runtime.episodes import Episode, Shot, own_global_seeds, play, summarize
 from skills.runtime.spec import Spec
 
 
@@ -26,7 +27,7 @@ def episode_seeds(seed: int, stream: int, count: int) -> list[int]:
 def cannot_render(spec: Spec) -> str | None:
     """Why no GIF can be made of this environment, with the cure; None if one can."""
     try:
-        with contextlib.closing(make_env(spec, render=True)) as env:
+        with warnings.catch_warnings(action="ignore"), contextlib.closing(make_env(spec, render=True)) as env:
             env.reset(seed=0)
             frame = env.render()
     except NotImplementedError:
@@ -70,12 +71,7 @@ class Examiner:
                 episodes.append(play(policy, env, seed, () if episodes else shots))
                 if (allowance := allowance - episodes[-1].length) <= 0:
                     break
-        returns, lengths = [episode.total for episode in episodes], [episode.length for episode in episodes]
-        score = {"mean": float(np.mean(returns)), "std": float(np.std(returns)), "returns": returns, "lengths": lengths}
-        score["truncated"] = sum(episode.truncated for episode in episodes)
-        if any(episode.success is not None for episode in episodes):
-            score["success_rate"] = float(np.mean([bool(episode.success) for episode in episodes]))
-        return score
+        return summarize(episodes)
 
     def portray(self, state: dict[str, Any], folder: Path) -> int:
         """Leaves pictures of the last test, which was of this policy, in a run's folder. Returns the steps taken."""

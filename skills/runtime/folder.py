@@ -97,7 +97,8 @@ class RunFolder:
             raise InputError(f"{self.path} has no whole summary.json. {cure}") from None
 
     def read_policy(self) -> dict[str, Any]:
-        return storage.load(self.policy, f"Write it anew from the checkpoint: skills resume {self.path}")
+        cure = "Write it anew" if self.checkpoint.exists() else "The run has saved nothing yet. If it has stopped"
+        return storage.load(self.policy, f"{cure}: skills resume {self.path}")
 
     def read_checkpoint(self) -> dict[str, Any] | None:
         """None for a run that was killed before its first checkpoint."""

@@ -13,17 +13,21 @@ from skills.runtime.storage import atomic
 
 
 class Log:
-    """Writes one row for each value: step, seconds, name, value. Rows past `from_step` belong to lost work, and go."""
+    """Writes one row for each value: step, seconds, name, value.
 
-    def __init__(self, folder: Path, from_step: int):
+    A checkpoint gives `from_step`, and the count of `rows` that it had seen. Later rows belong to lost work, and go.
+    """
+
+    def __init__(self, folder: Path, from_step: int, rows: int | None = None):
         from tensorboardX import RecordWriter
 
         path = folder / "metrics.csv"
         lines = path.read_bytes().splitlines(keepends=True)[1:] if path.exists() else []
         whole = [line for line in lines if line.endswith(b"\n") and line.split(b",")[0].isdigit()]
-        kept = [line for line in whole if int(line.split(b",")[0]) <= from_step]
+        kept = [line for line in whole[:rows] if int(line.split(b",")[0]) <= from_step]
         with atomic(path) as file:
             file.writelines([b"step,seconds,name,value\n", *kept])
+        self.rows = len(kept)
         self._file = path.open("a", newline="", encoding="utf-8")
         self._rows = csv.writer(self._file, lineterminator="\n")
         # SummaryWriter writes from a thread, which loses the tail in a crash and blocks for ever on a full disk.
@@ -37,6 +41,7 @@ class Log:
     def write(self, step: int, seconds: float, metrics: Mapping[str, float]) -> None:
         self._rows.writerows((step, f"{seconds:.2f}", name, f"{value:.6g}") for name, value in metrics.items())
         self._file.flush()
+        self.rows += len(metrics)
         self._event(step=step, summary={"value": [{"tag": tag, "simple_value": x} for tag, x in metrics.items()]})
 
     def close(self) -> None:

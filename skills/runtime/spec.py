@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 from skills.core import settings
 from skills.core.errors import InputError
 from skills.runtime import imports
-from skills.runtime.config import RunConfig, read_settings
+from skills.runtime.config import RunConfig
+from skills.runtime.config_files import read_settings
 
 if TYPE_CHECKING:
     from skills.core.policy import Policy
@@ -102,7 +103,9 @@ def make_spec(
     method = method_of(command)
     defaults = method.default_config(algorithm)
     known = {one.name: one for config in (RunConfig(), defaults) for one in settings.walk(config)}
-    flat = settings.flatten(read_settings(Path(file)) if file else {}, known) | settings.flatten(given, known)
+    flat = (_from_file(Path(file), known) if file else {}) | settings.flatten(given, known)
+    if not flat.get("env"):
+        raise InputError("No environment is named. Give a Gymnasium id, such as CartPole-v1, or module:factory.")
     if hasattr(flat.get("env"), "step") and not callable(flat["env"]):
         raise InputError("A run makes several environments. Pass an id, or a function that makes one.")
     objects = {name: value for name, value in flat.items() if callable(value)}
@@ -110,3 +113,11 @@ def make_spec(
     flat = {name: settings.parse(known[name], value) for name, value in flat.items()}
     flat = method.preset(algorithm, flat) | flat
     return Spec(command, algorithm, settings.build(RunConfig(), flat), settings.build(defaults, flat), objects)
+
+
+def _from_file(path: Path, known: Mapping[str, settings.Setting]) -> dict[str, Any]:
+    values = read_settings(path)
+    try:
+        return {name: settings.parse(known[name], value) for name, value in settings.flatten(values, known).items()}
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

@@ -10,7 +10,6 @@ import json
 import os
 import sys
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -55,7 +54,9 @@ def load(path: Path, cure: str) -> dict[Any, Any]:
             return {**json.loads(archive.read("tree.json"), object_hook=lambda tagged: _decode(tagged, arrays))}
     except FileNotFoundError:
         raise InputError(f"{path} is missing. {cure}") from None
-    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, KeyError, ValueError, TypeError, RuntimeError):
+    except MemoryError:
+        raise
+    except Exception:  # Damage shows as any of a dozen types.
         raise InputError(f"{path} is damaged, or was not written by this package. {cure}") from None
 
 

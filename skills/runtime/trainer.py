@@ -15,7 +15,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from skills.core.errors import EnvError, InputError, RunError
+from skills.core.errors import EnvError, InputError, RunError, describe
 from skills.runtime import storage, watchdog
 from skills.runtime.episodes import own_global_seeds, seed_globals
 from skills.runtime.evaluation import cannot_render, episode_seeds, make_examiner
@@ -44,6 +44,7 @@ class _Progress:
     score: dict[str, Any] | None = None  # On fresh seeds, of the policy taken at `scored_at`.
     scored_at: int | None = None
     test_steps: int = 0
+    log_rows: int | None = None
     seconds: float = 0.0
 
 
@@ -81,10 +82,10 @@ def train(spec: Spec, folder: RunFolder, resuming: bool) -> None:
         progress = _Progress(**checkpoint["trainer"]) if checkpoint else _Progress()
         del checkpoint
         try:
-            with contextlib.closing(Log(folder.path, learner.steps)) as log:
+            with contextlib.closing(Log(folder.path, learner.steps, progress.log_rows)) as log:
                 _Loop(spec, folder, learner, examiner, render, log, progress, began).run(stop)
         except (RunError, InputError, OSError, MemoryError) as error:
-            cause = error if isinstance(error, RunError | InputError) else f"The run failed with {error!r}."
+            cause = error if isinstance(error, RunError | InputError) else f"The run failed with {describe(error)}."
             raise RunError(f"{cause}\nThe checkpoint is kept. To carry on: skills resume {folder.path}") from error
         if stop.is_set():
             raise KeyboardInterrupt(f"Stopped and saved. To carry on: skills resume {folder.path}")
@@ -249,7 +250,7 @@ class _Loop:
         return candidate | {"merit": score.get("merit", score["mean"])}
 
     def save(self, status: str) -> None:
-        began, self.progress.seconds = time.monotonic(), self.seconds
+        began, self.progress.seconds, self.progress.log_rows = time.monotonic(), self.seconds, self.log.rows
         state = {"learner": self.learner.state_dict(), "trainer": vars(self.progress)}
         self.folder.write_checkpoint(state, self.learner.steps, self.config.keep_checkpoints)
         self.publish(status)

@@ -1,0 +1,64 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+from runtime.toys import Errand, alive, eventually
+
+from skills.core.errors import InputError, RunError
+from skills.runtime import watchdog
+from skills.runtime.processes import Child, Local, call_all
+
+
+def call(host, method, *arguments):
+    host.send(method, *arguments)
+    return host.receive()
+
+
+def test_a_child_answers_in_order_outlasts_errors_and_reports_its_death():
+    hosts = [Local(Errand()), Child(Errand)]
+    assert call_all(hosts, "double", [(1,), ("a",)]) == [2, "aa"]
+    with pytest.raises(RunError, match="KeyError: 'lost'"):
+        call(hosts[1], "fail")
+    pid = call(hosts[1], "pid")
+    os.kill(pid, signal.SIGINT)  # The parent decides when to stop.
+    assert call(hosts[1], "double", 4) == 8
+    assert not hosts[1].ready()
+    for _ in range(2):
+        with pytest.raises(RunError, match="died, with exit status 7"):
+            call(hosts[1], "exit")
+    assert hosts[1].ready()
+    hosts[1].close()
+
+
+def test_a_child_that_hangs_is_reported_and_ended_but_a_busy_one_is_not(monkeypatch, caplog):
+    monkeypatch.setattr(watchdog, "_WARNING_SECONDS", 1)
+    child = Child(Errand)
+    pid = call(child, "pid")
+    with watchdog.watching(2):
+        assert call(child, "work", 3.5) == "done"
+        with pytest.raises(RunError, match=r"worker process has taken no step for 2 s.*--hang-seconds"):
+            call(child, "hang")
+    assert "has taken no step for 1 s" in caplog.text
+    child.close()
+    assert not alive(pid)
+
+
+def test_a_busy_child_ends_when_its_parent_is_killed(child_environ):
+    script = (
+        "from runtime.toys import Errand; from skills.runtime.processes import Child; child = Child(Errand); "
+        "child.send('pid'); pid = child.receive(); child.send('hang'); print(pid, flush=True); child.receive()"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, env=child_environ) as parent:
+        pid = int(parent.stdout.readline())
+        assert alive(pid)
+        parent.kill()
+    eventually(lambda: not alive(pid))
+
+
+def test_what_cannot_be_sent_is_bad_input():
+    lock = threading.Lock()
+    with pytest.raises(InputError, match="use one worker"):
+        Child(lambda: lock)
