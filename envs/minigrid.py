@@ -154,7 +154,7 @@ class MiniGrid(Adapter):
         layer = self.env
         while isinstance(layer, gym.Wrapper) and type(layer).__module__.startswith("gymnasium.wrappers.common"):
             layer = layer.env
-        if ours and layer is self.unwrapped:
+        if ours and layer is self.env.unwrapped:
             self.unwrapped.gen_obs = dict
 
     def _find_areas(self) -> None:

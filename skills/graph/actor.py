@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 from collections import deque
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,13 +18,16 @@ from skills.graph.survey import Surveyor
 from skills.graph.trips import Briefing, Report, Trip, Try
 from skills.graph.world import Snapshot, Step, World
 
+if TYPE_CHECKING:
+    from skills.discovery.frozen import FrozenSkills
+
 _MOST_TIMEOUTS = 3
 _SETBACK_STRIDE, _SETBACKS = 3, 5  # A setback lies one to five strides before a death.
 
 
 class Actor:
-    def __init__(self, world: World, rules: Rules, config: GraphConfig):
-        self.world, self.rules, self.config = world, rules, config
+    def __init__(self, world: World, rules: Rules, config: GraphConfig, skills: FrozenSkills | None = None):
+        self.world, self.rules, self.config, self._skills = world, rules, config, skills
         self._architecture = Architecture(rules.inputs, config.worker.hidden, rules.actions)
         self._notes = (Scout if config.manager == "trail" else Mapper)(world, rules)
         self._workers: dict[int, QFunction] = {}
@@ -43,6 +47,7 @@ class Actor:
         world, report, self._over = self.world, Report(), False
         self._report = report
         self._rng.seed(-1 - trip.seed)
+        self._noise = np.random.default_rng(trip.seed) if self._skills else None
         if trip.start is None:
             world.reset(trip.seed)
             report.start = world.moment.view.node
@@ -110,7 +115,7 @@ class Actor:
         return Try(order, outcome, not epsilon, experience, world.snapshot() if entered else None, setback)
 
     def _search(self) -> None:
-        """A burst of random actions, each held for a while. Under a visit limit, bursts chain until they meet it."""
+        """A burst of random actions or skills, each held a while. Under a visit limit, bursts chain up to it."""
         config, rng = self.config.search, self._rng
         while not self._over:
             node = self.world.moment.view.node
@@ -119,11 +124,15 @@ class Actor:
             self._report.bursts.append(node)
             longest = round(config.repeat ** rng.choice((0.25, 0.5, 1))) if config.vary_repeat else config.repeat
             action = held = 0
+            skill = rng.randrange(self._skills.count) if self._skills else 0
             for _ in range(config.burst):
                 if held <= 0 or (config.skip_idle and self._notes.looped):
                     masked = config.skip_idle and rng.random() < 0.9  # A mask may be wrong.
                     action = rng.choice(self.world.useful_actions() if masked else range(self.rules.actions))
                     held = rng.randint(1, longest)
+                if self._skills and self.world.observation is not None:  # There is none just after a restore.
+                    skill = rng.randrange(self._skills.count) if rng.random() < 2 / config.burst else skill
+                    action = self.world.number_of(self._skills.act(self.world.observation, skill, self._noise))
                 held -= 1
                 if self._step(action, sticky=not config.quiet).life_lost or self._over:
                     return

@@ -9,7 +9,7 @@ import numpy as np
 
 from skills.graph.graph import Site
 from skills.graph.nodes import Node
-from skills.graph.trips import Sighting
+from skills.graph.trips import Report, Sighting
 
 
 class Archive:
@@ -24,9 +24,10 @@ class Archive:
             site.visits = 0
         return site.offer(find.merit, find.snapshot)
 
-    def count(self, dwell: Counter[Node]) -> None:
-        for region in dwell.keys() & self.sites.keys():
-            self.sites[region].visits += dwell[region]
+    def count(self, burst: Report) -> None:
+        """A burst that died counts for less: hazards are where search is stuck, so they should get more of it."""
+        for region in burst.dwell.keys() & self.sites.keys():
+            self.sites[region].visits += burst.dwell[region] // (4 if burst.died else 1)
 
     def best(self) -> Site | None:
         return max((site for site in self.sites.values() if site.merit), key=lambda site: site.merit or 0, default=None)
@@ -41,12 +42,12 @@ class Archive:
         weights = np.array([(10.0 + site.visits) ** -2 for site in sites])
         weights /= np.sqrt([sizes[area] for area in areas])
         scores = np.array([site.merit[0] if site.merit else -np.inf for site in sites])
-        levels, rank = np.unique(-scores, return_inverse=True)
-        leading = weights * (0.5 ** np.arange(len(levels)))[rank]
+        rank = np.unique(-scores, return_inverse=True)[1]
+        leading = weights / np.bincount(rank, weights)[rank] * 0.5**rank
         chances = weights / weights.sum() + leading / leading.sum()
         chosen = [sites[index] for index in self._rng.choice(len(sites), count, p=chances / 2)]
         for site in chosen:
-            site.visits += 5  # Even if the burst dies at once.
+            site.visits += 3  # Even if the burst dies at once.
         return chosen
 
     def state_dict(self) -> list[dict[str, Any]]:

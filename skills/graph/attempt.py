@@ -66,7 +66,7 @@ class Rules:
     def harmful(self, place: Node, reward: float, life_lost: bool) -> bool:
         if life_lost or (self.penalties != "none" and reward < (self.penalties == "unusual") * 2 * self.step_cost):
             return True
-        return self.step_cost == 0 and nodes.ending_of(place) == nodes.END
+        return self.step_cost == 0 and reward <= 0 and nodes.ending_of(place) == nodes.END
 
 
 class Attempt:

@@ -86,6 +86,8 @@ class GraphConfig:
     )
     abstraction: str | None = setting(None, "module:function of (obs, info), or grid:BINS; else the adapter's")
     adapter: str | None = setting(None, "module:class, a subclass of skills.Adapter; else found for the environment")
+    explorer: str | None = setting(None, "a discovery run, whose skills search in place of random actions")
+    most_nodes: int = setting(200_000, "nodes at which the run stops, as its abstraction is too fine", low=1)
     restore: bool = setting(True, "return to nodes by snapshot, where the environment allows it")
     manager: Literal["route", "trail", "queue"] = setting(
         "route", "train the best route's edges; or make edges of search's best trail alone; or reach every node"

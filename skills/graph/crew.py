@@ -10,12 +10,10 @@ import torch
 
 from skills.graph import stack
 from skills.graph.actor import Actor
-from skills.graph.attempt import Experience, Rules
-from skills.graph.config import GraphConfig
+from skills.graph.attempt import Experience
 from skills.graph.network import Architecture, Weights
 from skills.graph.trips import Briefing, Report, Trip
 from skills.graph.worker import Worker
-from skills.graph.world import World
 
 
 @dataclass
@@ -28,12 +26,13 @@ class Lesson:
     experiences: list[tuple[Experience, int, float]] = field(default_factory=list)  # As Worker.store takes them.
     updates: int = 0
     success_rate: float = 0.0
+    mastery: float = 0.0
 
 
 class Crew:
-    def __init__(self, world: World, rules: Rules, config: GraphConfig, device: torch.device):
-        self._actor, self._config, self._device = Actor(world, rules, config), config.worker, device
-        self._architecture = Architecture(rules.inputs, config.worker.hidden, rules.actions)
+    def __init__(self, actor: Actor, device: torch.device):
+        self._actor, self._config, self._device = actor, actor.config.worker, device
+        self._architecture = Architecture(actor.rules.inputs, self._config.hidden, actor.rules.actions)
         self._workers: dict[int, Worker] = {}  # By the numbers of their edges.
 
     def act(self, briefing: Briefing, trips: list[Trip], budget: int) -> tuple[list[Report], int]:
@@ -54,7 +53,7 @@ class Crew:
             elif lesson.weights is not None:
                 self._workers[number] = Worker(lesson.weights, self._config, lesson.span)
             worker = self._workers[number]
-            worker.success_rate = lesson.success_rate
+            worker.success_rate, worker.mastery = lesson.success_rate, lesson.mastery
             for experience in lesson.experiences:
                 worker.store(*experience)
             if lesson.updates and len(worker.replay) >= self._config.min_replay:

@@ -104,6 +104,13 @@ class Edge:
     def recent_success_rate(self) -> float:
         return _rate(list(self.past_window)[-self.config.recent :])
 
+    @property
+    def mastery(self) -> float:
+        """The recent success rate, with some strays forgiven: on slippery ground, the best worker makes them too."""
+        recent = self.current.outcomes[-self.config.recent :] if self.current else []
+        rate = self.recent_success_rate
+        return min(1.0, rate + min(2 * rate, _rate([outcome.ending == "strayed" for outcome in recent])))
+
     def order(self, worker: int, practice: bool = False, epsilon: float = 0.0) -> Order:
         """Outside practice, the first step on the target is enough."""
         holds = practice and self.status is not Status.RELIABLE and self.source != self.target

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import random
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -12,13 +13,13 @@ import networkx as nx
 
 from skills.core.errors import InputError
 from skills.core.policy import Policy
-from skills.graph import nodes
+from skills.graph import directions, nodes
 from skills.graph.attempt import Attempt, Order, Rules
 from skills.graph.network import Architecture, QFunction, Weights
 from skills.graph.nodes import Node
 from skills.graph.perception import Perception, Senses, View
 
-_KEY = "skills"  # Where `wrap` puts, in info, the view and the reward that led to it.
+_KEY = "skills"  # Where `wrap` puts, in info, the view, the run's reward and the environment's.
 
 
 class Executor(Policy):
@@ -31,12 +32,11 @@ class Executor(Policy):
 
     def __init__(self, state: dict[str, Any], senses: Senses, rules: Rules, hidden: tuple[int, ...]):
         self._state, self._senses, self._rules = state, senses, rules
-        self._orders = {order[0]: Order(*order) for order in state["orders"]}
         architecture = Architecture(rules.inputs, hidden, rules.actions)
-        self._workers = {worker: QFunction(architecture, Weights(*own)) for worker, own in state["weights"].items()}
-        self._similar: dict[Node, Order | None] = {}
+        self._worker = functools.cache(lambda worker: QFunction(architecture, Weights(*state["weights"][worker])))
         self._actions: list[Any] = []
         self._perception: Perception | None = None
+        self.go_to(None)
         self.reset()
 
     @functools.cached_property
@@ -46,6 +46,18 @@ class Executor(Policy):
         graph.add_nodes_from(self._state["nodes"])
         graph.add_edges_from(self._state["edges"])
         return graph
+
+    def go_to(self, goal: Node | Callable[[Node], bool] | None) -> Executor:
+        """Heads for a node, or the nearest for which `goal(node)` holds, in this and later episodes. Returns itself.
+
+        It takes only edges that have a trained worker. None goes back to the run's own plan.
+        """
+        orders = self._state["orders"] if goal is None else directions.toward(self.graph, self._state["skills"], goal)
+        self._orders = {order[0]: Order(*order) for order in orders}
+        self._goals = set() if goal is None else directions.goals(self.graph, goal)
+        self._similar: dict[Node, Order | None] = {}
+        self._attempt: Attempt | None = None
+        return self
 
     def wrap(self, env: gym.Env) -> gym.Env:
         perception = Perception(self._senses, env)
@@ -58,7 +70,7 @@ class Executor(Policy):
         return _Perceiving(env, perception, self._rules.features)
 
     def reset(self) -> None:
-        self._attempt: Attempt | None = None
+        self._attempt = None
         self._previous, self._lives = -1, 0
         self._timeouts = self._random_steps = 0
         self._rng = random.Random(0)
@@ -68,18 +80,18 @@ class Executor(Policy):
     def act(self, obs: Any, info: dict[str, Any]) -> Any:
         if _KEY not in info or self._perception is None:
             raise InputError("A graph policy plays a wrapped environment. First do: env = policy.wrap(env)")
-        (view, reward), idle = info[_KEY], self._perception.adapter.idle_action
+        (view, reward, _), idle = info[_KEY], self._perception.adapter.idle_action
         if self._attempt and (ending := self._attempt.advance(view.node, reward, view.lives < self._lives)):
             self._end_attempt(ending)
             self._timeouts = self._timeouts + 1 if ending == "timeout" else 0
             self._random_steps = 2 * self._timeouts
         free = self._attempt is None and not self._random_steps
-        if free and view.lives >= 0 and (order := self._order_for(view.node)):
+        if free and view.lives >= 0 and view.node not in self._goals and (order := self._order_for(view.node)):
             self._attempt = Attempt(order, self._rules)
         if self._attempt:
             inputs = self._attempt.inputs(view.features, self._previous)
-            self._previous = int(self._workers[self._attempt.order.worker](inputs).argmax())
-        elif free and idle is not None and (view.lives < 0 or self._state["wary"]):
+            self._previous = int(self._worker(self._attempt.order.worker)(inputs).argmax())
+        elif free and idle is not None and (view.lives < 0 or self._state["wary"] or self._goals):
             self._previous = self._actions.index(idle)
         else:
             self._previous = self._rng.randrange(len(self._actions))
@@ -95,10 +107,13 @@ class Executor(Policy):
 
     def _attempts(self, info: dict[str, Any], terminated: bool) -> list[tuple[Node, Node, str, int, int]]:
         if self._attempt:
-            view, reward = info[_KEY]
-            place = nodes.terminal(view.node, reward) if terminated else view.node
+            view, reward, own_reward = info[_KEY]
+            place = nodes.terminal(view.node, own_reward) if terminated else view.node
             self._end_attempt(self._attempt.advance(place, reward, view.lives < self._lives) or "cut")
         return self._log
+
+    def _reward(self, reward: float, info: dict[str, Any]) -> float:
+        return float(info[_KEY][1])
 
     def _order_for(self, node: Node) -> Order | None:
         if node in self._orders:
@@ -134,8 +149,11 @@ class _Perceiving(gym.Wrapper):
                 f"This policy's workers take {self._features} features, and the environment gives "
                 f"{view.features.size}. Give it the environment that it was trained on."
             )
-        return obs, {**info, _KEY: (view, 0.0)}
+        self._node = view.node
+        return obs, {**info, _KEY: (view, 0.0, 0.0)}
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         obs, reward, terminated, truncated, info = self.env.step(action)
-        return obs, reward, terminated, truncated, {**info, _KEY: (self._perception.see(obs, info), float(reward))}
+        view, pay = self._perception.see(obs, info), self._perception.reward
+        ours, self._node = pay(self._node, view.node) if pay else float(reward), view.node
+        return obs, reward, terminated, truncated, {**info, _KEY: (view, ours, float(reward))}

@@ -11,9 +11,14 @@ from skills.graph.graph import SkillGraph
 from skills.graph.planner import Plan
 from skills.graph.roster import Roster
 
+_USABLE = 0.5  # The success rate from which an edge off the plan is kept, for `go_to`.
+
 
 def policy_state(plan: Plan, graph: SkillGraph, roster: Roster) -> dict[str, Any]:
     orders = list(plan.orders().values())
+    skills = [
+        edge.order(edge.best.worker) for edge in roster.staffed if edge.best and edge.best.success_rate >= _USABLE
+    ]
     sites = [
         (
             node,
@@ -33,7 +38,8 @@ def policy_state(plan: Plan, graph: SkillGraph, roster: Roster) -> dict[str, Any
     edges = [(edge.source, edge.target, _attributes(edge, plan, roster)) for edge in graph.edges]
     return {
         "orders": orders,
-        "weights": {order.worker: roster.weights[order.worker] for order in orders},
+        "skills": skills,
+        "weights": {order.worker: roster.weights[order.worker] for order in (*orders, *skills)},
         "nodes": sites,
         "edges": edges,
         "maps": graph.maps,

@@ -55,8 +55,10 @@ class Site:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Site:
-        arrivals = [Snapshot.from_plain(arrival) for arrival in plain["arrivals"]]
-        return cls(**plain | {"anchor": plain["anchor"] and Snapshot.from_plain(plain["anchor"]), "arrivals": arrivals})
+        site = cls(**plain)
+        site.anchor = plain["anchor"] and Snapshot.from_plain(plain["anchor"])
+        site.arrivals = [Snapshot.from_plain(arrival) for arrival in plain["arrivals"]]
+        return site
 
 
 class SkillGraph:

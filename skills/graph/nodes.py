@@ -45,6 +45,11 @@ def ending_of(node: Node) -> str | None:
     return node[0] if type(node) is tuple and len(node) == 2 and node[0] in (GOAL, END) else None
 
 
+def state_of(node: Node) -> Node:
+    """The abstract state of any node, terminal or not."""
+    return node[1] if ending_of(node) else node
+
+
 def move(source: Node, target: Node) -> Hashable:
     """What an edge asks for, wherever it is: the difference of whole numbers, and else what changes into what."""
     if source == target:

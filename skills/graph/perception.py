@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -51,13 +53,35 @@ class Senses:
     adapter: Callable[[gym.Env], Adapter]
     abstraction: Abstraction | str | None  # A function, "grid:BINS", or None for the adapter's own.
     ranges: Ranges | None  # None where neither the nodes nor the features need them.
+    reward: Callable[[Node, Node], float] | None = None  # Of a step between two nodes, in place of the environment's.
+
+
+def paid_by(function: Callable[[Any, Any], Any]) -> Callable[[Node, Node], float]:
+    """A user's reward function, with one clear message for whatever goes wrong in it."""
+
+    def reward(before: Node, after: Node) -> float:
+        try:
+            value = function(before, after)
+        except Exception as error:
+            raise EnvError(
+                f"The reward {_called(function)} raised {describe(error)}, on {before} and {after}. "
+                "It must take two nodes, (before, after)."
+            ) from error
+        if not isinstance(value, numbers.Real | np.bool_) or not math.isfinite(value):
+            raise EnvError(
+                f"The reward {_called(function)} returned {_brief(value)}, on {before} and {after}. "
+                "Return a finite number."
+            )
+        return float(value)
+
+    return reward
 
 
 class Perception:
     """Senses, attached to one environment."""
 
     def __init__(self, senses: Senses, env: gym.Env):
-        self.adapter = senses.adapter(env)
+        self.adapter, self.reward = senses.adapter(env), senses.reward
         self._space, self._ranges = env.observation_space, senses.ranges
         self._codec = None if senses.ranges is None else ObservationCodec(self._space)
         self._abstraction = senses.abstraction or self.adapter.default_abstraction()
@@ -66,7 +90,7 @@ class Perception:
     @property
     def constants(self) -> tuple[Any, ...]:
         """What a deep copy may share with the original."""
-        return self._space, self._ranges, self._codec, self._abstraction, self._bins
+        return self._space, self._ranges, self._codec, self._abstraction, self._bins, self.reward
 
     @property
     def adapter_abstracts(self) -> bool:
@@ -89,7 +113,7 @@ class Perception:
         return self.adapter.name(node) if self.adapter_abstracts else str(node)
 
     def spot(self, node: Node) -> Spot | None:
-        place = self.adapter.place(node[1] if nodes.ending_of(node) else node) if self.adapter_abstracts else None
+        place = self.adapter.place(nodes.state_of(node)) if self.adapter_abstracts else None
         return place and (str(place[0]), float(place[1]), float(place[2]))
 
     def distance(self, one: Node, other: Node) -> float:

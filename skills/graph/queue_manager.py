@@ -41,7 +41,7 @@ class QueueManager(Manager):
             self._push((edge.source, edge.target))
             if edge.degree == 1:
                 self._add_shortcuts(edge)
-        self._taken = [goal for _ in range(_EPISODES) if (goal := self._pop())]
+        self._taken = [popped for _ in range(_EPISODES) if (popped := self._pop())]
         if self._taken:
             return [self._episode(*goal) for goal in self._taken]
         return [self._trip("walk", None, self.planner.proven_plan().orders(), search=True)]

@@ -154,7 +154,7 @@ class Roster:
     def _lesson(self, edge: Edge, tries: list[Try]) -> Lesson:
         assert edge.current is not None
         config, worker, rate = self.config.worker, edge.current.worker, edge.recent_success_rate
-        lesson = Lesson(success_rate=rate)
+        lesson = Lesson(success_rate=rate, mastery=edge.mastery)
         before = self.live.pop(edge.number, None)
         self.live[edge.number] = worker
         if before != worker:

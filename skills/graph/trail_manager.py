@@ -52,7 +52,7 @@ class TrailManager(RouteManager):
                 briefing.merits[find.region] = find.merit
                 if find.merit[0] > self._found:
                     self._found, self._gained_at = find.merit[0], self._searched
-        self.archive.count(report.dwell)
+        self.archive.count(report)
         for (source, target, reward, paid, demo), waypoints, safe in report.legs:
             if self.graph.edge(source, target) is None:
                 edge = self.graph.add_crossing(source, target, reward, len(waypoints[0].trail), paid)

@@ -42,7 +42,7 @@ class Worker:
         self.successes = Replay(config.capacity)
         self.arrivals: Counter[Node] = Counter()
         self._places: dict[Node, int] = {}  # Each node's position in `arrivals`.
-        self.success_rate = 0.0
+        self.success_rate = self.mastery = 0.0  # As Edge has them.
         self.updates = self.adam_steps = 0
 
     @property
@@ -84,7 +84,7 @@ class Worker:
         slots, weight = self.replay.sample(count, rng, config.priority_beta)
         rows = self.replay[slots]
         # A worker that fears death before it can succeed learns to stand still, and never practises.
-        death_cost = config.death_cost * self.success_rate**4
+        death_cost = config.death_cost * self.mastery**4
         rows["reward"] -= death_cost * rows.pop("death")
         place = rows.pop("place")
         if config.count_bonus:

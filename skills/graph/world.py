@@ -86,10 +86,18 @@ class World:
         self.observation, reward, terminated, truncated, info = self.env.step(self.actions[executed])
         self._info = info
         view = self.perception.see(self.observation, info)
+        place = nodes.terminal(view.node, reward) if terminated else view.node
+        if self.perception.reward:
+            reward = self.perception.reward(before.view.node, view.node)
         self.moment: Moment = Moment(view, before.layout, before.score + reward, before.elapsed + 1, action, executed)
         self._history[-1][2].append(executed)
-        place = nodes.terminal(view.node, reward) if terminated else view.node
         return Step(place, reward, view.lives < before.view.lives, terminated or truncated)
+
+    def number_of(self, action: Any) -> int:
+        """The number of the action that is nearest to one of the environment's."""
+        return int(
+            np.square(np.subtract(self.actions, action, dtype=float)).reshape(len(self.actions), -1).sum(1).argmin()
+        )
 
     def useful_actions(self) -> list[int]:
         """The actions that would do something now, or all of them if that is not known."""
@@ -147,7 +155,8 @@ class World:
                 elif isinstance(value, np.random.RandomState | random.Random):
                     value.seed(self._luck.getrandbits(32))
             if room and isinstance(layer, gym.wrappers.TimeLimit):
-                layer._elapsed_steps = max(0, min(layer._elapsed_steps or 0, layer._max_episode_steps - room))
+                clock = vars(layer)
+                clock["_elapsed_steps"] = max(0, min(clock["_elapsed_steps"] or 0, layer._max_episode_steps - room))
         if room:
             self.perception.adapter.allow_steps(room)
 

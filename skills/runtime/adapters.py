@@ -9,7 +9,7 @@ import gymnasium as gym
 
 from skills.core.adapter import Adapter
 from skills.core.errors import InputError, describe
-from skills.graph.perception import Ranges, Senses
+from skills.graph.perception import Ranges, Senses, paid_by
 from skills.runtime.spec import Spec
 
 logger = logging.getLogger("skills")
@@ -39,4 +39,6 @@ def senses_of(spec: Spec, ranges: Ranges | None = None) -> Senses:
         module, _, name = abstraction.partition(":")
         if module != "grid" or name.isidentifier():
             abstraction = spec.function("abstraction")
-    return Senses(adapter, abstraction, ranges)
+    return Senses(
+        adapter, abstraction, ranges, paid_by(spec.function("reward")) if spec.command == "transfer" else None
+    )

@@ -10,7 +10,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from skills.core.errors import InputError
+from skills.core.errors import EnvError, InputError
 from skills.core.wrappers import Guarded
 from skills.graph import startup
 from skills.graph.attempt import Rules
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from skills.graph.crew import Crew
 
 logger = logging.getLogger("skills")
+_COARSER = "Start again with a coarser abstraction: leave out clocks and counters, and round positions."
 _MOST_WORKERS = 4  # By default. Each holds its own copy of torch.
 
 
@@ -65,11 +66,14 @@ class Findings:
     why_walk: str
     privileged: str
     steps: int
+    skills: dict[str, Any] | None  # Those of --explorer, as plain data.
+    base_steps: int
 
 
 def inspect(spec: Spec) -> Findings:
     config: GraphConfig = spec.config
     with contextlib.closing(_training_env(spec)) as env:
+        skills = _explorer_skills(config.explorer, env)
         senses, step_cost = startup.sample(env, senses_of(spec), spec.run.layout_seed)
         world = World(env, senses, spec.run.sticky, spec.run.layout_seed, "walk")
         startup.wander(world)
@@ -88,7 +92,18 @@ def inspect(spec: Spec) -> Findings:
     features, actions = world.moment.view.features.size, len(world.actions)
     rules = Rules(features, actions, config.edge.hold, step_cost, config.edge.penalties)
     steps = sum(used.env.steps for used in worlds)
-    return Findings(senses.ranges, rules, way_back, why_walk, world.perception.adapter.privileged, steps)
+    privileged = world.perception.adapter.privileged
+    return Findings(
+        senses.ranges, rules, way_back, why_walk, privileged, steps, skills, skills["steps"] if skills else 0
+    )
+
+
+def _explorer_skills(run: str | None, env: Guarded) -> dict[str, Any] | None:
+    if run is None:
+        return None
+    from skills.runtime.skill_env import read_skills
+
+    return read_skills(run, env)
 
 
 class GraphLearner:
@@ -101,7 +116,7 @@ class GraphLearner:
             self.findings = Findings(**saved | {"ranges": ranges, "rules": Rules(**saved["rules"])})
         else:
             self.findings = inspect(spec)
-        found, run = self.findings, spec.run
+        found, run, self._warned = self.findings, spec.run, False
         if found.why_walk:
             logger.warning("%s has no snapshots, as %s. The agent will walk back to nodes.", run.env, found.why_walk)
         make_crew = functools.partial(_crew, spec, found)
@@ -119,6 +134,17 @@ class GraphLearner:
         return self.findings.steps + self.coordinator.rebuilding_steps
 
     def advance(self, total: int) -> dict[str, float]:
+        nodes, most = len(self.coordinator.graph.digraph), self.coordinator.config.most_nodes
+        if nodes > most:
+            raise EnvError(f"The graph has {nodes:,} nodes, and --most-nodes is {most:,}. {_COARSER}")
+        if not self._warned and self.steps >= 2000 and nodes > self.steps / 2:
+            self._warned = True
+            logger.warning(
+                "%s steps have found %s nodes, so few are ever seen again. %s",
+                f"{self.steps:,}",
+                f"{nodes:,}",
+                _COARSER,
+            )
         return self.coordinator.run_round(total)
 
     def policy_state(self) -> dict[str, Any]:
@@ -138,6 +164,7 @@ class GraphLearner:
         found = self.findings
         return {
             "privileged": found.privileged,
+            "base_steps": found.base_steps,
             "way_back": found.way_back,
             "best_found": best,
             **counts,
@@ -163,11 +190,13 @@ def _world(spec: Spec, senses: Senses, way_back: WayBack) -> World:
 
 
 def _crew(spec: Spec, found: Findings) -> Crew:
+    from skills.discovery.frozen import FrozenSkills
+    from skills.graph.actor import Actor
     from skills.graph.crew import Crew
     from skills.runtime.devices import find_device
 
     device = find_device(spec.run.device)
     world = _world(spec, senses_of(spec, found.ranges), found.way_back)
-    if world.perception.adapter_abstracts and found.ranges is None:
+    if world.perception.adapter_abstracts and found.ranges is None and not found.skills:
         world.perception.adapter.skip_observations()
-    return Crew(world, found.rules, spec.config, device)
+    return Crew(Actor(world, found.rules, spec.config, FrozenSkills(found.skills) if found.skills else None), device)

@@ -1,0 +1,45 @@
+"""Routes to any node of a finished graph, over the edges that have a usable worker."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import networkx as nx
+
+from skills.core.errors import InputError
+from skills.graph import nodes
+from skills.graph.nodes import Node
+
+_STEP = 1e-3  # What a step costs, against the log of a route's chance of success.
+
+
+def goals(graph: nx.DiGraph, goal: Node | Callable[[Node], bool]) -> set[Node]:
+    """The nodes that are `goal` or satisfy it. A terminal node counts as the state in which its episode ended."""
+    try:
+        wanted = goal if callable(goal) else nodes.plain(tuple(goal) if isinstance(goal, list) else goal)
+    except (TypeError, ValueError):
+        raise InputError(f"A goal is a node of policy.graph, or a function of one, not {goal!r:.200}.") from None
+    if callable(wanted):
+        return {node for node in graph if wanted(nodes.state_of(node))}
+    return {node for node in graph if wanted in (node, nodes.state_of(node))}
+
+
+def toward(graph: nx.DiGraph, skills: Sequence[Any], goal: Node | Callable[[Node], bool]) -> list[Any]:
+    """For each node, the order among `skills` that begins its surest way to the goal."""
+    if not (targets := goals(graph, goal)):
+        raise InputError(f"No node of the graph is {goal!r:.200}. policy.graph.nodes lists those that search found.")
+    backward = nx.DiGraph()
+    backward.add_nodes_from(targets)
+    for order in skills:
+        edge = graph.edges[order[0], order[1]]
+        cost = _STEP * edge["duration"] - math.log(edge["success_rate"])
+        backward.add_edge(order[1], order[0], weight=cost, order=order)
+    paths = nx.multi_source_dijkstra_path(backward, sorted(targets, key=repr))
+    if not any(graph.nodes[node]["starts"] for node in paths):
+        raise InputError(
+            "No trained edges lead there from a start. Have the missing ones trained: "
+            "skills.transfer(RUN, reward), with a reward for arriving."
+        )
+    return [backward.edges[path[-2], node]["order"] for node, path in paths.items() if len(path) > 1]

@@ -1,0 +1,71 @@
+import pytest
+
+from skills.graph import nodes
+from skills.graph.attempt import Outcome
+from skills.graph.config import EdgeConfig
+from skills.graph.edge import Status
+from skills.graph.graph import Site, SkillGraph
+from skills.graph.planner import Planner
+from skills.graph.relabel import relabel
+
+GOAL, PIT = (nodes.GOAL, "g"), (nodes.END, "pit")
+
+
+def graph_of(*edges, starts=("a",)):
+    """Each edge is (source, target, reward, {landing: count}), and takes one step. No counts: it is untried."""
+    graph = SkillGraph(EdgeConfig(), 0.0)
+    graph.starts.update(starts)
+    for source, target, reward, landings in edges:
+        for node in (source, target, *landings):
+            graph.add_node(node, Site(str(node), node, 0))
+        edge = graph.add_crossing(source, target, reward, 1, paid=reward > 0)
+        if landings:
+            edge.assign(edge.number, Status.RELIABLE)
+        for landing, count in landings.items():
+            ending = "arrived" if landing == target else "died" if landing == PIT else "strayed"
+            edge.current.outcomes += [Outcome(ending, landing, reward * (landing == target), 1)] * count
+    return graph
+
+
+def test_a_sure_detour_beats_a_risky_short_cut():
+    graph = graph_of(("a", GOAL, 1, {GOAL: 6, PIT: 4}), ("a", "b", 0, {"b": 10}), ("b", GOAL, 1, {GOAL: 9, PIT: 1}))
+    plan = Planner(graph, 0.9).proven_plan()
+    assert [edge.target for edge in plan.route("a")] == ["b", GOAL]
+    assert plan.values == pytest.approx({"a": 0.9 * 0.9, "b": 0.9})
+    assert Planner(graph, 0.5).proven_plan().choice["a"].target == GOAL  # 0.6 against 0.45.
+
+
+def test_a_stray_that_leads_back_is_tried_again():
+    graph = graph_of(("a", GOAL, 1, {GOAL: 5, "b": 5}), ("b", "a", 0, {"a": 10}))
+    plan = Planner(graph, 0.9).proven_plan()
+    # V = 0.5 + 0.5 * 0.81 V, and the discounted visits are 1 / (1 - 0.5 * 0.81).
+    assert plan.value("a") == pytest.approx(0.5 / 0.595, rel=1e-4)
+    assert plan.flow["a"] == pytest.approx(1 / 0.595, rel=1e-3)
+
+
+def test_flow_is_shared_among_start_nodes():
+    edges = ("a", "c", 0, {"c": 10}), ("b", "c", 0, {"c": 5, PIT: 5}), ("c", GOAL, 1, {GOAL: 10})
+    plan = Planner(graph_of(*edges, starts="aaab"), 0.9).proven_plan()
+    assert plan.flow == pytest.approx({"a": 0.75, "b": 0.25, "c": 0.9 * (0.75 + 0.125)})
+
+
+def test_only_the_hopeful_plan_counts_on_untried_edges():
+    planner = Planner(graph_of(("a", GOAL, 1, {GOAL: 5, PIT: 5}), ("a", "b", 0, {}), ("b", GOAL, 1, {})), 0.9)
+    assert planner.proven_plan().choice["a"].target == GOAL
+    assert planner.hopeful_plan().choice["a"].target == "b"
+    assert planner.hopeful_plan(toll=6).choice["a"].target == GOAL  # 0.9 ** 13 = 0.25, against 0.5.
+
+
+def test_a_shortcut_sums_its_parts_up_to_the_largest_degree():
+    graph = graph_of(*((source, target, 2, {}) for source, target in ("ab", "bc", "cd", "de")))
+    ab, bc, cd, de = graph.edges
+    ad = graph.add_shortcut(graph.add_shortcut(ab, bc), cd)
+    assert (ad.degree, ad.via, ad.reward, graph.parts(ad)) == (3, ("b", "c"), 6, [ab, bc, cd])
+    assert graph.add_shortcut(ad, de) is None
+
+
+def test_a_new_reward_moves_the_plan():
+    graph = graph_of(("a", GOAL, 1, {GOAL: 10}), ("a", "b", 0, {"b": 8, PIT: 2}))
+    relabel(graph, lambda before, after: 5.0 * (after == "b"), 0.0)
+    plan = Planner(graph, 0.9).proven_plan()
+    assert (plan.choice["a"].target, plan.value("a")) == ("b", pytest.approx(4.0))

@@ -1,0 +1,117 @@
+import random
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from skills.graph.world import Snapshot
+from skills.runtime import exploring
+from skills.runtime.adapters import senses_of
+from skills.runtime.spec import make_spec
+
+HALL = {"abstraction": "graph.worlds:thirds"}
+
+
+def world_of(env, **settings):
+    spec = make_spec("explore", "", {"env": env, **settings})
+    found = exploring.inspect(spec)
+    return exploring._world(spec, senses_of(spec, found.ranges), found.way_back)
+
+
+def walk(world, actions, sticky=True):
+    seen = []
+    for action in actions:
+        step = world.step(action, sticky)
+        seen.append((step, world.moment.view.features.tobytes()))
+        if step.over:
+            break
+    return tuple(seen)
+
+
+def discrete_hopper():
+    env = gym.make("Hopper-v5")
+    return gym.wrappers.TransformAction(env, lambda action: np.full(3, action / 9), gym.spaces.Discrete(3))
+
+
+@pytest.mark.parametrize(
+    ("env", "settings", "way_back"),
+    [
+        ("MiniGrid-ObstructedMaze-1Dlhb-v0", {"layout_seed": 1}, "adapter"),
+        ("MiniGrid-Dynamic-Obstacles-8x8-v0", {"layout_seed": 1}, "adapter"),
+        ("Taxi-v4", {"env_kwargs": {"is_rainy": True}}, "adapter"),
+        ("CliffWalking-v1", {}, "adapter"),
+        ("Acrobot-v1", {}, "adapter"),
+        ("ALE/Pong-v5", {}, "adapter"),
+        ("ALE/Pitfall-v5", {}, "adapter"),
+        ("ALE/PrivateEye-v5", {}, "adapter"),
+        ("graph.worlds:hall", HALL | {"env_kwargs": {"slip": 0.3}}, "copy"),
+    ],
+)
+def test_a_restored_world_continues_as_the_original_did(env, settings, way_back):
+    world, rng = world_of(env, sticky=0.25, **settings), random.Random(0)
+    assert world.way_back == way_back
+    for seed in range(4):
+        actions = [rng.randrange(len(world.actions)) for _ in range(90)]
+        world.reset(seed)
+        if walk(world, actions[: 10 * seed + 1])[-1][0].over:
+            continue
+        snapshot = Snapshot.from_plain(world.snapshot().to_plain())  # As a checkpoint holds it.
+        world.reseed(5)
+        original = walk(world, actions[40:])
+        world.reset(seed + 9)
+        walk(world, actions[:20])
+        world.restore(snapshot, 5)
+        assert walk(world, actions[40:]) == original
+
+
+@pytest.mark.parametrize(
+    ("env", "settings", "reason"),
+    [
+        ("graph.worlds:locked_hall", HALL, "copying it fails"),
+        (discrete_hopper, {"abstraction": "grid:2"}, "starts afresh"),
+    ],
+)
+def test_an_environment_that_cannot_be_copied_is_walked(env, settings, reason):
+    found = exploring.inspect(make_spec("explore", "", {"env": env, **settings}))
+    assert found.way_back == "walk"
+    assert reason in found.why_walk
+
+
+def test_each_restore_draws_fresh_luck():
+    world = world_of("FrozenLake8x8-v1")
+    snapshot, landings = world.snapshot(), []
+    for seed in range(300):
+        world.restore(snapshot, seed)
+        landings.append(world.step(2).place)
+    assert [landings.count(cell) / 300 for cell in ((0, 1), (1, 0), (0, 0))] == pytest.approx([1 / 3] * 3, abs=0.08)
+
+
+def test_atari_outcomes_depend_on_fresh_luck_and_not_on_the_abandoned_rollout():
+    world, jitter = world_of("ALE/MontezumaRevenge-v5"), [3, 4] * 4
+    snapshot = world.snapshot()
+
+    def outcome(before, seed, sticky=True):
+        walk(world, [before] * 3)
+        world.restore(snapshot, seed)
+        return walk(world, jitter, sticky)
+
+    assert all(outcome(3, seed) == outcome(4, seed) for seed in range(20))
+    assert len({outcome(3, seed) for seed in range(20)}) > 5
+    assert len({outcome(3, seed, sticky=False) for seed in range(5)}) == 1
+
+
+def test_atari_sticks_as_often_in_training_as_the_stock_game_does():
+    world = world_of("ALE/MontezumaRevenge-v5")
+    stock = gym.make("ALE/MontezumaRevenge-v5", obs_type="ram")
+    stock.reset(seed=0)
+    start, ours, theirs = stock.unwrapped.clone_state(), [], []
+    for seed in range(400):
+        world.reset(seed)
+        world.step(3)
+        ours.append(world.observation[42])
+        for _ in range(3):
+            stock.step(0)
+        stock.unwrapped.restore_state(start)
+        theirs.append(stock.step(3)[0][42])
+    assert np.std(theirs) > 0.3
+    assert np.mean(ours) == pytest.approx(np.mean(theirs), abs=0.12)

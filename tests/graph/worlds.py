@@ -1,0 +1,104 @@
+"""Small worlds with known answers."""
+
+import threading
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+import skills
+
+
+class Hall(gym.Env):
+    """A key at the left end opens the door at the right. The shortest way, from cell 3, takes 3 + 8 steps."""
+
+    taken = 0  # By every instance in this process.
+
+    def __init__(self, slip=0.0, door=True):
+        self.slip, self.door = slip, door
+        self.action_space = spaces.Discrete(3, start=-1)
+        self.observation_space = spaces.Dict(x=spaces.Box(0, 8, (1,), np.float64), key=spaces.Discrete(2))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x, self.key = 3, 0
+        return self.observe(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        Hall.taken += 1
+        if self.np_random.random() >= self.slip:
+            self.x = min(8, max(0, self.x + int(action)))
+        self.key |= self.x == 0
+        won = self.door and self.x == 8 and self.key == 1
+        return self.observe(), float(won), won, False, {}
+
+    def observe(self):
+        return {"x": np.array([self.x], np.float64), "key": int(self.key)}
+
+
+def hall(**kwargs):
+    return gym.wrappers.TimeLimit(Hall(**kwargs), 40)
+
+
+def locked_hall(**kwargs):
+    env = hall(**kwargs)
+    env.unwrapped.connection = threading.Lock()
+    return env
+
+
+def thirds(obs, info):
+    return int(obs["x"][0]) // 3, obs["key"]
+
+
+def right_end_without_key(before, after):
+    return float(after == (2, 0) and before != (2, 0))
+
+
+class Gates(gym.Env):
+    """A corridor of 30 cells. Cells 10 and 20 kill for four steps in every eight, and cells 15 and 29 hold a coin."""
+
+    action_space = spaces.Discrete(3)  # Stay, right, left.
+    observation_space = spaces.MultiDiscrete([30, 8, 3])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x = self.clock = self.coins = 0
+        return np.array([0, 0, 0]), {"lives": 1}
+
+    def step(self, action):
+        self.x, self.clock = min(29, max(0, self.x + (0, 1, -1)[action])), (self.clock + 1) % 8
+        paid = (self.x, self.coins) in ((15, 0), (29, 1))
+        self.coins += paid
+        dead = self.x in (10, 20) and self.clock < 4
+        return np.array([self.x, self.clock, self.coins]), float(paid), dead, False, {"lives": 1 - dead}
+
+
+def gates():
+    return gym.wrappers.TimeLimit(Gates(), 120)
+
+
+class GatesAdapter(skills.Adapter):
+    idle_action = 0
+
+    def abstract(self, obs, info):
+        return int(obs[0]), int(obs[2])
+
+    def snapshot(self):
+        return self.unwrapped.x, self.unwrapped.clock, self.unwrapped.coins
+
+    def restore(self, state):
+        self.unwrapped.x, self.unwrapped.clock, self.unwrapped.coins = state
+
+
+def play(policy, env, seed=0):
+    """An episode's observations and its return."""
+    env = policy.wrap(env)
+    obs, info = env.reset(seed=seed)
+    policy.reset()
+    seen, total, over = [obs], 0.0, False
+    while not over:
+        obs, reward, terminated, truncated, info = env.step(policy.act(obs, info))
+        seen.append(obs)
+        total, over = total + reward, terminated or truncated
+    return seen, total
