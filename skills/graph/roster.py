@@ -191,10 +191,10 @@ class Roster:
 
     def state_dict(self) -> dict[str, Any]:
         plain = ("weights", "frozen", "live", "statistics", "hired", "skipped_steps")
-        return {name: getattr(self, name) for name in plain}
+        return {name: getattr(self, name) for name in plain} | {"staffed": [edge.number for edge in self.staffed]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.weights = {worker: Weights(*weights) for worker, weights in self.weights.items()}
         self.changed = set(self.weights)
-        self.staffed = dict.fromkeys(edge for edge in self.graph.edges if edge.current)
+        self.staffed = dict.fromkeys(self.graph.edges[number] for number in state["staffed"])
