@@ -32,6 +32,10 @@ class Policy(ABC):
         """What the policy is doing now, to be drawn on a GIF."""
         return ""
 
+    def _reward(self, reward: float, info: dict[str, Any]) -> float:
+        """What a step adds to this run's score."""
+        return reward
+
     def _attempts(self, info: dict[str, Any], terminated: bool) -> list[tuple[Any, Any, str, int, int]]:
         """Given an episode's last step: its attempts at edges, as source, target, ending, first and last step."""
         return []

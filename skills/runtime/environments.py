@@ -65,6 +65,8 @@ def make_plain_env(spec: Spec, render: bool = False) -> gym.Env:
     for space in ("observation_space", "action_space"):
         if not isinstance(getattr(env, space, None), gym.Space):
             raise InputError(f"{name} has no {space}. Set it to a Gymnasium space in __init__.")
+    if isinstance(frames := getattr(env.unwrapped, "_frameskip", None), int):  # ALE's own figure ignores the skip.
+        env.unwrapped.metadata = env.unwrapped.metadata | {"render_fps": 60 / frames}
     # Mazes are drawn from above, which needs no OpenGL. Other environments come back unchanged.
     return importlib.import_module("skills.envs.maze_drawing").from_above(env) if render else env
 

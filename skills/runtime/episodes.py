@@ -52,7 +52,7 @@ def play(policy: Policy, env: gym.Env, seed: int, shots: Sequence[Shot] = ()) ->
             action = policy.act(obs, info)
             camera.watch(total, length)
             obs, reward, terminated, truncated, info = env.step(action)
-            total, length = total + float(reward), length + 1
+            total, length = total + policy._reward(float(reward), info), length + 1
             if "success" in info:
                 success = success or bool(info["success"])
         camera.watch(total, length)
