@@ -43,6 +43,7 @@ setup(
             "private_eye = skills.envs.atari_games:PrivateEye",
             "classic = skills.envs.classic:ClassicControl",
             "minigrid = skills.envs.minigrid:MiniGrid",
+            "minigrid_predicates = skills.envs.minigrid_predicates:MiniGridPredicates",
             "toytext = skills.envs.toytext:ToyText",
         ],
     },

@@ -1,4 +1,4 @@
-"""MiniGrid. Nodes and worker inputs are read from the full grid and the agent's pose, not from its partial view."""
+"""MiniGrid on one layout. Nodes and worker inputs come from the full grid and the agent's pose, not its own view."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ import numpy as np
 from skills.core.adapter import Adapter
 
 Cell = tuple[int, int]
-Node = tuple[int, int, str, int, int, int]
+Node = tuple[Any, ...]
 
 _AREA = 5  # The longest side of an area, in cells.
 _ITEMS = ("key", "ball", "box")
 _KINDS = {"wall": 0, "lava": 1, "goal": 2, "key": 3, "ball": 4, "box": 5, "door": 6, "open door": 7}
-_HEADINGS = ((1, 0), (0, 1), (-1, 0), (0, -1))
+HEADINGS = ((1, 0), (0, 1), (-1, 0), (0, -1))
 _NEARBY = ((1, 0), (0, -1), (0, 1), (-1, 0), (2, 0), (1, -1), (1, 1))  # As (ahead, to the right).
 
 
@@ -29,6 +29,7 @@ class MiniGrid(Adapter):
 
     privileged = "the grid and the agent's pose"
     has_layouts = True
+    fixed_layout: bool | None = True
 
     @classmethod
     def matches(cls, env: gym.Env) -> bool:
@@ -45,7 +46,7 @@ class MiniGrid(Adapter):
         self._movable = [thing for _, thing in placed if thing.type in _ITEMS]
         self._movable += [box.contains for box in self._movable if box.contains is not None]
         self._fixed = [None if thing in self._movable else thing for thing in game.grid.grid]
-        self._find_areas()
+        self._study_layout()
 
     def abstract(self, obs: Any, info: dict[str, Any]) -> Node:
         game = self.unwrapped
@@ -68,7 +69,7 @@ class MiniGrid(Adapter):
         # Only this room's doors and items count, or search would try every combination of what it did elsewhere.
         x, y, carried, unlocked, opened, taken = node
         room = self._rooms.get((x, y), {(x, y)})
-        near = {(cx + dx, cy + dy) for cx, cy in room for dx, dy in ((0, 0), *_HEADINGS)}
+        near = {(cx + dx, cy + dy) for cx, cy in room for dx, dy in ((0, 0), *HEADINGS)}
         locks, items = (
             sum(1 << bit for bit, (slot, _) in enumerate(things) if divmod(slot, self._width)[::-1] in near)
             for things in (self._locks, self._items)
@@ -81,7 +82,7 @@ class MiniGrid(Adapter):
         parts = [f"({x}, {y})", carried, *(f"{count} {what}" for count, what in counts if count)]
         return ", ".join(filter(None, parts))
 
-    def place(self, node: Node) -> tuple[str, float, float]:
+    def place(self, node: Node) -> tuple[str, float, float] | None:
         return "grid", (node[0] + 0.5) / self.unwrapped.width, (node[1] + 0.5) / self.unwrapped.height
 
     def picture(self) -> np.ndarray:
@@ -92,7 +93,7 @@ class MiniGrid(Adapter):
         game = self.unwrapped
         width, height, cells = game.width, game.height, game.grid.grid
         x, y = int(game.agent_pos[0]), int(game.agent_pos[1])
-        dx, dy = _HEADINGS[game.agent_dir]
+        dx, dy = HEADINGS[game.agent_dir]
         on, start = [x, width + y, width + height + game.agent_dir], width + height + 5
         on += [start - 1] * (game.carrying is not None)
         for ahead, right in _NEARBY:
@@ -113,7 +114,7 @@ class MiniGrid(Adapter):
 
     def action_mask(self, obs: Any, info: dict[str, Any]) -> list[bool]:
         game = self.unwrapped
-        dx, dy = _HEADINGS[game.agent_dir]
+        dx, dy = HEADINGS[game.agent_dir]
         ahead = game.grid.grid[(game.agent_pos[1] + dy) * game.width + game.agent_pos[0] + dx]
         if ahead is None:
             return [True, True, True, False, game.carrying is not None, False, False]
@@ -157,7 +158,7 @@ class MiniGrid(Adapter):
         if ours and layer is self.env.unwrapped:
             self.unwrapped.gen_obs = dict
 
-    def _find_areas(self) -> None:
+    def _study_layout(self) -> None:
         floor = {
             divmod(slot, self._width)[::-1]
             for slot, thing in enumerate(self._fixed)
@@ -187,7 +188,7 @@ def _components(cells: set[Cell], group: Callable[[Cell], Any]) -> list[set[Cell
         reached = [unseen.pop()]
         own = group(reached[0])
         for x, y in reached:
-            for dx, dy in _HEADINGS:
+            for dx, dy in HEADINGS:
                 if (cell := (x + dx, y + dy)) in unseen and group(cell) == own:
                     unseen.remove(cell)
                     reached.append(cell)

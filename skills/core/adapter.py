@@ -29,6 +29,9 @@ class Adapter:
     has_layouts = False
     """True if `snapshot` leaves out what `reset` fixes. The episode's reset is then repeated before `restore`."""
 
+    fixed_layout: bool | None = None
+    """If set, an installed adapter is used only in runs that have `--layout-seed`, or only in those that do not."""
+
     idle_action: Any = None
     """The one of `actions` that does nothing, if there is one."""
 

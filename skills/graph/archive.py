@@ -39,8 +39,8 @@ class Archive:
             return []
         areas = [site.spot and site.spot[0] for site in sites]
         sizes = Counter(areas)
-        weights = np.array([(10.0 + site.visits) ** -2 for site in sites])
-        weights /= np.sqrt([sizes[area] for area in areas])
+        # Each area gets as many steps as any other, so one that has only just been entered gets many for its size.
+        weights = ((10.0 + np.array([site.visits for site in sites])) * [sizes[area] for area in areas]) ** -2
         scores = np.array([site.merit[0] if site.merit else -np.inf for site in sites])
         rank = np.unique(-scores, return_inverse=True)[1]
         leading = weights / np.bincount(rank, weights)[rank] * 0.5**rank

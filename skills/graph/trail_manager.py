@@ -15,9 +15,9 @@ from skills.graph.route_manager import RouteManager
 from skills.graph.trips import Briefing, Report, Survey, Trip
 
 _ROUND = 1000  # Steps in a round of search alone.
-_WAITING = 0.3  # The share of bursts that begin with a wait, since an anchor has only one phase of a hazard.
-_LEAD = 0.2  # The most of the budget that search may take before any training.
-_PATIENCE = 0.04  # Search is gaining until it has doubled its steps, and spent this share more, with no better score.
+_WAITING = 0.15  # The share of bursts that begin with a wait, since an anchor has only one phase of a hazard.
+_LEAD = 0.35  # The most of the budget that search may take before any training.
+_PATIENCE = 0.1  # Search is gaining until it has doubled its steps, and spent this share more, with no better score.
 _LATE = 0.9  # After this share of the budget, there is no time to learn a new route.
 
 
@@ -66,7 +66,7 @@ class TrailManager(RouteManager):
     def _search_share(self) -> float:
         """The more of the known reward that the policy collects, the less training has left to gain."""
         least = self.config.search.share
-        return least if self._found > self._surveyed else least + max(0.0, 0.6 - least) * self._realised**8
+        return least if self._found > self._surveyed else least + max(0.0, 0.75 - least) * self._realised**3
 
     def _searches(self, count: int) -> list[Trip]:
         trips = []

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import logging
+from collections.abc import Callable
 from importlib import metadata
 
 import gymnasium as gym
@@ -15,7 +17,7 @@ from skills.runtime.spec import Spec
 logger = logging.getLogger("skills")
 
 
-def installed_adapter(env: gym.Env) -> Adapter:
+def installed_adapter(env: gym.Env, fixed_layout: bool) -> Adapter:
     """The first installed adapter that matches, with other packages' before ours, or else the generic one."""
     points = metadata.entry_points(group="skills.adapters")
     for point in sorted(points, key=lambda point: (point.module.startswith("skills.envs."), point.name)):
@@ -24,13 +26,16 @@ def installed_adapter(env: gym.Env) -> Adapter:
         except Exception as error:
             logger.warning("The adapter %s is passed over: loading it failed with %s", point.value, describe(error))
             continue
-        if kind.matches(env):
+        if kind.fixed_layout in (None, fixed_layout) and kind.matches(env):
             return kind(env)
     return Adapter(env)
 
 
 def senses_of(spec: Spec, ranges: Ranges | None = None) -> Senses:
-    adapter, abstraction = installed_adapter, spec.config.abstraction
+    adapter: Callable[..., Adapter] = functools.partial(
+        installed_adapter, fixed_layout=spec.run.layout_seed is not None
+    )
+    abstraction = spec.config.abstraction
     if spec.config.adapter:
         adapter = spec.function("adapter")
         if not (isinstance(adapter, type) and issubclass(adapter, Adapter)):

@@ -1,0 +1,71 @@
+"""Worker updates per second, stacked against one at a time. Run it on an idle machine.
+
+python experiments/benchmark_stack.py [--quick]
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import statistics
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from skills.graph import stack
+from skills.graph.attempt import Experience
+from skills.graph.config import WorkerConfig
+from skills.graph.network import Architecture
+from skills.graph.worker import Worker
+
+FEATURES, ACTIONS, STEPS = 32, 7, 500
+
+
+def make_workers(count: int, architecture: Architecture, rng: np.random.Generator) -> list[Worker]:
+    """Workers with the default settings, each with something in both of its buffers."""
+    workers = []
+    for _ in range(count):
+        inputs = rng.normal(size=(STEPS + 1, FEATURES)).astype(np.float32)
+        rewards = (np.arange(STEPS) == STEPS - 1).astype(np.float32)
+        actions, exploring = rng.integers(ACTIONS, size=STEPS), rng.random(STEPS) < 0.2
+        workers.append(Worker(architecture.initial(inputs, rng), WorkerConfig()))
+        workers[-1].store(Experience(inputs, actions, exploring, rewards, [0] * STEPS, "arrived"), hold=1)
+    return workers
+
+
+def rate(groups: list[list[Worker]], updates: int, architecture: Architecture, rng: np.random.Generator) -> float:
+    """Sampling, both gradient steps and the new priorities are all timed."""
+    began = time.perf_counter()
+    for group in groups:
+        stack.train(group, [updates] * len(group), architecture, rng, torch.device("cpu"))
+    return updates * sum(map(len, groups)) / (time.perf_counter() - began)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a few updates, to see that it runs")
+    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("results"))
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    rng, architecture = np.random.default_rng(0), Architecture(FEATURES, WorkerConfig().hidden, ACTIONS)
+    counts, updates, repeats = ((2,), 2, 1) if options.quick else ((8, 32, 128), 32, 5)
+    results = []
+    for count in counts:
+        workers = make_workers(count, architecture, rng)
+        rate([workers], 2, architecture, rng)
+        pairs = [
+            (rate([workers], updates, architecture, rng), rate([[one] for one in workers], updates, architecture, rng))
+            for _ in range(repeats)
+        ]
+        stacked, alone = (round(statistics.median(column)) for column in zip(*pairs, strict=True))
+        ratios = sorted(round(together / apart, 1) for together, apart in pairs)
+        results.append({"workers": count, "stacked": stacked, "one_at_a_time": alone, "ratios": ratios})
+        print(results[-1])
+    options.out.mkdir(exist_ok=True)
+    (options.out / "benchmark_stack.json").write_text(json.dumps(results, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
