@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The first free name, so that a second demo leaves the first alone.
+DEMO := $(shell run=runs/demo; n=1; while [ -e $$run ]; do n=$$((n + 1)); run=runs/demo-$$n; done; echo $$run)
 
 .PHONY: demo test lint
 
 demo: .venv/base
-	$(BIN)/skills explore MiniGrid-KeyCorridorS4R3-v0 --layout-seed 0 --sticky 0.25 --steps 2e5
+	$(BIN)/skills explore MiniGrid-KeyCorridorS4R3-v0 --layout-seed 0 --sticky 0.25 --steps 2e5 --out $(DEMO)
+	$(BIN)/skills report $(DEMO)
 
 test: .venv/dev
 	$(BIN)/python -m pytest -q

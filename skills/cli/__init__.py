@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -17,6 +18,9 @@ COMMANDS = {
     "transfer": "serve a new reward with a graph's skills",
     "resume": "carry a run on",
     "eval": "score a run from reset",
+    "graph": "list, query and export a run's skill graph",
+    "report": "write one HTML page about a run",
+    "plot": "draw learning curves across runs",
     "check": "say what works on an environment, and what to supply",
 }
 
@@ -32,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             importlib.import_module(f"skills.cli.{command}").main(words)
         else:
             raise InputError(f"There is no command '{command}'.{nearest(command, COMMANDS)} See skills --help.")
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, RunError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import GifImagePlugin, Image, ImageChops, ImageDraw, ImageFont
+from PIL import GifImagePlugin, Image, ImageChops, ImageDraw, ImageFont, ImageSequence
 
 _SHORTEST_MS = 20  # Browsers play anything shorter at 100 ms.
 _SMALLEST_SIDE, _LINE = 240, 18
+
+
+def join(paths: Sequence[Path], file: IO[bytes]) -> None:
+    """Writes short GIFs one after another."""
+    frames = []
+    for path in paths:
+        with Image.open(path, formats=["GIF"]) as gif:
+            frames += [frame.convert("RGB") for frame in ImageSequence.Iterator(gif)]
+    durations = [frame.info.get("duration", 100) for frame in frames]
+    frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
 
 
 class GifWriter:

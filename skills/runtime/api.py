@@ -87,6 +87,8 @@ def evaluate(
     first = _settings.parse(_settings.Setting("seed", int, 0, {"low": 0}), seed)
     folder = RunFolder(run)
     spec, state, summary = _reopen(folder, functions), folder.read_policy(), folder.read_summary()
+    if gif is not None and folder.owns(Path(gif)):
+        raise InputError(f"{gif} is one of the run's own files. Choose another --gif.")
     path = None if gif is None else _gif_path(Path(gif), spec)
     with contextlib.closing(make_examiner(spec, render=path is not None)) as examiner:
         score = examiner.test(state, episode_seeds(first, 0, count), gif=path)

@@ -110,6 +110,11 @@ class RunFolder:
             raise InputError(f"{self.checkpoint} is not a checkpoint. {cure}")
         return state
 
+    def owns(self, path: Path) -> bool:
+        """Whether `path` is one of the JSON files or pictures that the run itself wrote."""
+        patterns = ("run.json", "config.json", "summary.json", "gifs/*.gif", *_PICTURES)
+        return any(own.resolve() == path.resolve() for pattern in patterns for own in self.path.glob(pattern))
+
     def drop_pictures(self) -> None:
         """Removes the pictures of a policy that is no longer the best."""
         for pattern in _PICTURES:
