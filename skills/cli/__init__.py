@@ -22,6 +22,7 @@ COMMANDS = {
     "report": "write one HTML page about a run",
     "plot": "draw learning curves across runs",
     "check": "say what works on an environment, and what to supply",
+    "sweep": "train over seeds and settings, here or on a Ray cluster",
 }
 
 

@@ -18,7 +18,7 @@ def learn(command: str, algorithm: str, words: Sequence[str]) -> None:
     parser.add_argument("env", metavar="ENV", nargs="?", help="a Gymnasium id, or module:factory; else the config's")
     parser.add_argument("--out", metavar="DIR", help="the run folder (default: a new one under runs/)")
     parser.add_argument("--config", metavar="FILE", help="settings in TOML, YAML or JSON; flags win over it")
-    parser.add_settings("the run", RunConfig())
+    parser.add_settings("the run", RunConfig(), None if command == "explore" else vars(RunConfig()).keys() - {"ray"})
     parser.add_settings("the method", method_of(command).default_config(algorithm))
     given = parser.read(words)
     out, config = given.pop("out"), given.pop("config")

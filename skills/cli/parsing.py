@@ -15,7 +15,7 @@ from skills.core.errors import InputError, nearest
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, usage: str):
-        description = COMMANDS[command].capitalize() + "."
+        description = COMMANDS[command][0].upper() + COMMANDS[command][1:] + "."
         super().__init__(f"skills {command}", f"skills {command} {usage}", description, allow_abbrev=False)
         self._negative_number_matcher = re.compile(r"-\.?\d")  # argparse's own takes -1e-3 for a flag.
 

@@ -18,7 +18,8 @@ def main(words: Sequence[str]) -> None:
 
     from skills.runtime import inspecting
 
-    path, groups = inspecting.plot(given["runs"], given["metric"], given["x"] == "time", given["out"])
+    title, groups = inspecting.group(inspecting.find_runs(given["runs"]))
+    path = inspecting.plot(title, groups, given["metric"], given["x"] == "time", given["out"])
     for label, runs in groups.items():
         print(f"{label}: {', '.join(map(str, runs))}")
     print(f"Plot: {path}")

@@ -65,7 +65,8 @@ def _play(spec: Spec, advice: list[str]) -> dict[str, Any]:
         advice.append(f"No time limit was found, so episodes are cut at --episode-limit ({spec.run.episode_limit:,}).")
     with contextlib.closing(make_env(spec)) as env:
         env.action_space.seed(spec.run.seed)
-        observations, rewards, seconds = [env.reset(seed=spec.run.seed)[0]], [], 0.0
+        observations, seconds = [env.reset(seed=spec.run.seed)[0]], 0.0
+        rewards: list[float] = []
         while len(rewards) < _PLAY_STEPS and seconds < _PLAY_SECONDS:
             action, began = env.action_space.sample(), time.perf_counter()
             obs, reward, terminated, truncated, _ = env.step(action)

@@ -8,7 +8,7 @@ from typing import Any
 from skills.core.settings import setting
 
 # What `resume` may change: the budget, and what depends on the machine.
-RESUME_SETTINGS = ("steps", "minutes", "workers", "device", "hang_seconds", "memory_gb", "progress")
+RESUME_SETTINGS = ("steps", "minutes", "workers", "ray", "device", "hang_seconds", "memory_gb", "progress")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class RunConfig:
     steps: int = setting(200_000, "most simulator steps to learn from", low=1)
     minutes: float | None = setting(None, "stop after this much wall time", above=0)
     workers: int = setting(1, "processes that step environments", low=1, high=256)
+    ray: str | None = setting(None, "address of a Ray cluster, on which all workers but the first then run")
     device: str = setting("cpu", "where networks train: cpu, cuda, cuda:N, mps or auto")
     eval_every: int | None = setting(None, "steps between tests; a tenth of the steps if unset", low=1)
     eval_episodes: int = setting(100, "most episodes in a test", low=1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,8 @@ _LARGEST_FILE, _DEEPEST, _MOST_VALUES = 1_000_000, 20, 500_000
 
 def read_settings(path: Path) -> dict[str, Any]:
     """The table of settings in a TOML, YAML or JSON file."""
-    read = {".toml": tomllib.loads, ".yaml": _yaml, ".yml": _yaml, ".json": _json}.get(path.suffix.lower())
-    if read is None:
+    readers: dict[str, Callable[[str], Any]] = {".toml": tomllib.loads, ".yaml": _yaml, ".yml": _yaml, ".json": _json}
+    if (read := readers.get(path.suffix.lower())) is None:
         raise InputError(f"The config file {path} must end in .toml, .yaml, .yml or .json.")
     text = ""
     try:

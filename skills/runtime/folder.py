@@ -85,7 +85,8 @@ class RunFolder:
     def read_spec(self, changes: Mapping[str, Any]) -> Spec:
         """The run's spec, with those of `changes` that are not None."""
         about = self.read_about()
-        given = {name: value for name, value in changes.items() if value is not None}
+        # A cluster can run code here, so a run never chooses one.
+        given = {"ray": None} | {name: value for name, value in changes.items() if value is not None}
         spec = make_spec(about["command"], about["algorithm"], given, self.path / "config.json")
         return dataclasses.replace(spec, untrusted=self.path)
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from skills.core.errors import InputError, describe, nearest
 
-EXTRAS = {"ale_py": "atari", "mujoco": "mujoco", "gymnasium_robotics": "mujoco"}
+EXTRAS = {"ale_py": "atari", "mujoco": "mujoco", "gymnasium_robotics": "mujoco", "ray": "ray"}
 
 
 def install_hint(extra: str) -> str:

@@ -7,7 +7,7 @@ import itertools
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -72,29 +72,26 @@ def report(folder: RunFolder, out: Path | None) -> Path:
     return path
 
 
-def plot(runs: Sequence[Path], metric: str, by_time: bool, out: Path | None) -> tuple[Path, dict[str, list[Path]]]:
-    """Returns where the figure is, and the runs behind each of its curves."""
-    found = {path: _curves(RunFolder(path)) for path in find_runs(runs)}
+def plot(title: str, groups: Mapping[str, Sequence[Path]], metric: str, by_time: bool, out: Path | None) -> Path:
+    """Draws a curve for each group of runs. With no `out`, it takes a free name."""
+    found = {path: _curves(RunFolder(path)) for paths in groups.values() for path in paths}
     if not any(metric in own for own in found.values()):
         names = sorted({name for own in found.values() for name in own})
         cure = nearest(metric, names) or (f" There are {', '.join(names)}." if names else " Nothing is logged yet.")
         raise InputError(f"No run has logged '{metric}'.{cure}")
     for path in [path for path, own in found.items() if metric not in own]:
         logger.warning("%s has not logged %s, and is left out.", path, metric)
-        del found[path]
-    title, groups = group(list(found))
-    bands = {
-        f"{label} ({len(paths)} run{'s' * (len(paths) > 1)})": curves.over_seeds(
-            [(found[path][metric][:, int(by_time)], found[path][metric][:, 2]) for path in paths]
-        )
-        for label, paths in groups.items()
-    }
-    y_label = "return from reset" if metric == "eval/mean" else metric
-    y_label += " (IQM, 95% interval)" * any(len(paths) > 1 for paths in groups.values())
+    bands, several = {}, False
+    for label, paths in groups.items():
+        if logged := [found[path][metric] for path in paths if metric in found[path]]:
+            band = curves.over_seeds([(rows[:, int(by_time)], rows[:, 2]) for rows in logged])
+            bands[f"{label} ({len(logged)} run{'s' * (len(logged) > 1)})"] = band
+            several |= len(logged) > 1
+    y_label = ("return from reset" if metric == "eval/mean" else metric) + " (IQM, 95% interval)" * several
     out = out or next(path for n in itertools.count(1) if not (path := Path(f"plot-{n}.png")).exists())
     with _output(out, (".png", ".svg", ".pdf")) as file:
         plots.draw(bands, title, "seconds" if by_time else "steps", y_label, file, out.suffix.lower()[1:])
-    return out, groups
+    return out
 
 
 def find_runs(paths: Sequence[Path]) -> list[Path]:
@@ -133,7 +130,7 @@ def group(runs: Sequence[Path]) -> tuple[str, dict[str, list[Path]]]:
 
 def _config(folder: RunFolder) -> dict[str, Any]:
     """With dotted names."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in read_settings(folder.path / "config.json").items():
         flat |= {f"{name}.{key}": part for key, part in value.items()} if isinstance(value, dict) else {name: value}
     return flat

@@ -17,10 +17,14 @@ from typing import Any, Protocol
 
 import cloudpickle
 
-from skills.core.errors import InputError, RunError, describe
+from skills.core.errors import EnvError, InputError, RunError, describe
 from skills.core.wrappers import PULSE
 
-_TICK = 0.25  # Seconds between looks at another process.
+TICK = 0.25  # Seconds between looks at another process.
+
+
+class HostLost(RunError):
+    """A process or a node died, perhaps through no fault of the run."""
 
 
 class Host(Protocol):
@@ -87,13 +91,13 @@ class Child:
 
     def receive(self) -> Any:
         try:
-            await_reply(lambda: self._pipe.poll(_TICK) or not self._process.is_alive(), lambda: self._beats.value)
+            await_reply(lambda: self._pipe.poll(TICK) or not self._process.is_alive(), lambda: self._beats.value)
             if not self._pipe.poll():  # A process of the environment's own may hold the pipe open.
                 raise EOFError
             return unpack(self._pipe.recv_bytes())
         except (EOFError, ConnectionError):
             self._process.join(1)
-            raise RunError(f"The {self._name} process died, with exit status {self._process.exitcode}.") from None
+            raise HostLost(f"The {self._name} process died, with exit status {self._process.exitcode}.") from None
 
     def terminate(self) -> None:
         """Sends SIGTERM, at which a child that is training a run saves it."""
@@ -118,7 +122,7 @@ def call_all(hosts: Sequence[Host], method: str, arguments: Sequence[tuple[Any, 
         except RunError as error:  # Hear the others out, so that they can still be asked for their state.
             errors.append(error)
     if errors:
-        raise min(errors, key=lambda error: type(error) is not RunError)  # A lost worker outranks a bad environment.
+        raise min(errors, key=lambda error: isinstance(error, EnvError))  # A lost worker outranks a bad environment.
     return results
 
 
@@ -158,9 +162,7 @@ class Servant:
         try:
             if self._target is None:
                 self._importing = True
-                import torch
-
-                torch.set_num_threads(1)
+                os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"  # For torch, if it is needed.
                 factory, self._importing = cloudpickle.loads(self._payload), False
                 self._target = factory()
             method, arguments = cloudpickle.loads(message)
@@ -202,5 +204,5 @@ def _keep_in_touch(servant: Servant, beats: Any) -> None:
     assert parent is not None
     while parent.is_alive():
         beats.value = servant.beats()
-        parent.join(_TICK)
+        parent.join(TICK)
     os._exit(1)

@@ -93,16 +93,23 @@ class Spec:
         return self.objects.get(setting) or imports.resolve(getattr(self.config, setting), setting, self.untrusted)
 
     def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self.run) | dataclasses.asdict(self.config)
+        """What config.json holds. A cluster belongs to the place where a run is trained, and not to the run."""
+        values = dataclasses.asdict(self.run) | dataclasses.asdict(self.config)
+        del values["ray"]
+        return values
+
+
+def known_settings(command: str, algorithm: str) -> dict[str, settings.Setting]:
+    configs = RunConfig(), method_of(command).default_config(algorithm)
+    return {one.name: one for config in configs for one in settings.walk(config)}
 
 
 def make_spec(
     command: str, algorithm: str, given: Mapping[str, Any], file: str | os.PathLike[str] | None = None
 ) -> Spec:
     """Checks and merges settings. Those `given` win over the file's, and the file's over the preset's."""
-    method = method_of(command)
+    method, known = method_of(command), known_settings(command, algorithm)
     defaults = method.default_config(algorithm)
-    known = {one.name: one for config in (RunConfig(), defaults) for one in settings.walk(config)}
     flat = (_from_file(Path(file), known) if file else {}) | settings.flatten(given, known)
     if not flat.get("env"):
         raise InputError("No environment is named. Give a Gymnasium id, such as CartPole-v1, or module:factory.")
@@ -111,6 +118,8 @@ def make_spec(
     objects = {name: value for name, value in flat.items() if callable(value)}
     flat |= {name: imports.name_of(function) for name, function in objects.items()}
     flat = {name: settings.parse(known[name], value) for name, value in flat.items()}
+    if flat.get("ray") and command in ("train", "discover"):
+        raise InputError("--ray spreads a skill graph. To spread runs of other kinds, use skills sweep --ray.")
     flat = method.preset(algorithm, flat) | flat
     return Spec(command, algorithm, settings.build(RunConfig(), flat), settings.build(defaults, flat), objects)
 

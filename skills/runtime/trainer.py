@@ -21,7 +21,7 @@ from skills.runtime.episodes import own_global_seeds, seed_globals
 from skills.runtime.evaluation import cannot_render, episode_seeds, make_examiner
 from skills.runtime.folder import RunFolder
 from skills.runtime.logs import Log
-from skills.runtime.processes import Child, Host, Local
+from skills.runtime.processes import Child, Host, HostLost, Local
 from skills.runtime.recordings import TIME_SHARE
 from skills.runtime.signals import stop_requests
 from skills.runtime.spec import Learner, Spec
@@ -218,7 +218,7 @@ class _Loop:
     def end_test(self, may_save: bool = True) -> None:
         progress = self.progress
         if progress.under_test is None:
-            raise RunError("The evaluator process died between tests.")
+            raise HostLost("The evaluator process died between tests.")
         tested, progress.under_test = self.receive_test(progress.under_test), None
         progress.best = best = _better(progress.best, tested)
         assert best is not None

@@ -225,3 +225,20 @@ def eventually(condition, seconds=90):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def troubled(marker=None, act=None):
+    """A Corridor for other processes. Its 600th step in one of them does `act`, if it can make the file `marker`."""
+    env = Corridor()
+    step = env.step
+
+    def watched(action):
+        if act and TALLY[0] == 600 and not Path(marker).exists():
+            Path(marker).write_text(str(os.getpid()))
+            {"die": lambda: os._exit(9), "raise": boom, "wait": lambda: eventually(lambda: not Path(marker).exists())}[
+                act
+            ]()
+        return step(action)
+
+    env.step = watched
+    return env

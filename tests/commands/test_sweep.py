@@ -1,0 +1,99 @@
+import csv
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from runtime.toys import QUIET, contents, eventually, summary
+
+from skills.runtime.sweep_files import read_sweep
+
+BASE = QUIET | {"command": "train", "algorithm": "a2c", "env": "runtime.toys:troubled", "steps": 1200}
+
+
+def write(**settings):
+    Path("s.json").write_text(json.dumps(BASE | settings))
+
+
+def test_a_file_expands_to_every_combination_and_seed(tmp_path):
+    (tmp_path / "s.toml").write_text(
+        'env = "Taxi-v4"\nseeds = [3, 4]\nlayout-seed = "seed"\nworker = {gamma = 0.5, batch = 7}\n'
+        "env_kwargs = {a = 1}\n[vary]\nWorker.Gamma = [0.9, 1e-1]\nenv-kwargs.Map = ['../x', [1, 2]]\n"
+    )
+    groups = read_sweep(tmp_path / "s.toml")
+    assert list(groups) == [
+        f"worker.gamma={gamma},env_kwargs.Map={name}" for gamma in (0.9, 0.1) for name in (".._x", "1_2")
+    ]
+    last = list(groups.values())[-1]
+    assert [(spec.run.seed, spec.run.layout_seed) for spec in last] == [(3, 3), (4, 4)]
+    assert (last[0].config.worker.gamma, last[0].config.worker.batch) == (0.1, 7)
+    assert last[0].run.env_kwargs == {"a": 1, "Map": [1, 2]}
+
+
+def test_a_dead_run_is_resumed_a_failed_one_is_reported_and_finished_ones_are_left(cli, refused, tmp_path, caplog):
+    troubles = [{"marker": act, "act": act} for act in ("die", "raise")]
+    write(vary={"env_kwargs": troubles}, checkpoint_minutes=0)
+    status, out, err = cli("sweep s.json --jobs 2")
+    died, raised = sorted(Path("runs/s").glob("*/seed-0"))
+    assert (status, summary(died)["status"], summary(raised)["status"]) == (1, "finished", "failed")
+    assert "will go on from its checkpoint. The training process died, with exit status 9" in caplog.text
+    assert f"{raised}: runtime.toys:troubled failed at its step" in err
+    assert [line.split()[1] for line in out.splitlines()[1:3]] == ["1/1", "0/1"]
+
+    before = contents(died)
+    status, out, _ = cli("sweep s.json")
+    assert (status, contents(died)) == (0, before)
+    assert out.splitlines()[2].split()[1:3] == ["1/1", f"{summary(raised)['score']['mean']:.4g}"]
+    with Path("runs/s/results.csv").open() as file:
+        rows = [(row["status"], row["steps"], float(row["score"])) for row in csv.DictReader(file)]
+    assert rows == [("finished", "1200", summary(run)["score"]["mean"]) for run in (died, raised)]
+    assert Path("runs/s/curves.png").read_bytes().startswith(b"\x89PNG")
+
+    write(vary={"env_kwargs": troubles}, checkpoint_minutes=0, gamma=0.5)
+    assert "was trained with another 'gamma'" in refused("sweep s.json")
+
+
+def test_sigterm_saves_the_runs_under_way_and_starts_no_more(tmp_path, monkeypatch, child_environ):
+    monkeypatch.chdir(tmp_path)
+    write(seeds=[0, 1], steps=10**8)
+    command = [sys.executable, "-m", "skills", "sweep", "s.json", "--jobs", "1", "--out", "out"]
+    with subprocess.Popen(command, env=child_environ, stderr=subprocess.PIPE, text=True) as sweep:
+        try:
+            eventually(Path("out/a2c/seed-0/summary.json").exists)
+            sweep.send_signal(signal.SIGTERM)
+            assert "Stopped and saved" in sweep.communicate(timeout=90)[1]
+        finally:
+            sweep.kill()
+    assert (sweep.returncode, summary("out/a2c/seed-0")["status"]) == (130, "interrupted")
+    assert not Path("out/a2c/seed-1").exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"vary": {"gama": [0.9]}}, "Did you mean 'gamma'"),
+        ({"vary": {"gamma": [0.9, 2]}}, "'gamma' must be at most 1"),
+        ({"vary": {"gamma": 0.9}}, "'vary.gamma' must be a list"),
+        ({"vary": {"gamma": [0.9, 0.9]}}, "gamma=0.9 twice"),
+        ({"vary": {"algorithm": ["ppo", "dnq"]}}, "no algorithm 'dnq'"),
+        ({"vary": {"steps": list(range(1, 10_002))}}, "the limit is 10,000"),
+        ({"seeds": 3}, "as in [0, 1, 2]"),
+        ({"seeds": [1, 1]}, "different seeds"),
+        ({"seed": 1}, "List them under 'seeds'"),
+        ({"command": "explore"}, "'algorithm' goes with"),
+        ({"command": "eval"}, "'command' must be one of"),
+        ({"env": "CartPol-v1"}, "Did you mean 'CartPole-v1'"),
+    ],
+)
+def test_a_bad_file_is_refused_before_any_run(settings, message, refused):
+    write(**settings)
+    assert message in refused("sweep s.json")
+    assert not Path("runs").exists()
+
+
+def test_a_folder_that_holds_something_else_is_refused(corridor_run, refused):
+    write()
+    assert "already holds a run" in refused("sweep s.json --out run")
+    assert "not an empty folder" in refused("sweep s.json --out .")
