@@ -82,7 +82,8 @@ class RouteManager(Manager):
     def _bridges(self) -> list[Edge]:
         """Bridges that are still being built. They are practised even if the plan believes in a shorter way."""
         building = (Status.TRAINING, Status.EVALUATING)
-        return [edge for edge in self.roster.staffed if edge.bridge and edge.status in building and not edge.thaws]
+        new = (edge for edge in self.roster.staffed if edge.bridge and not edge.thaws)
+        return [edge for edge in new if edge.status in building and edge.train_count < 3 * self.config.edge.patience]
 
     def _bridge(self) -> None:
         """If walks keep failing and trained workers keep straying, nodes hide what matters, such as a car's energy.
@@ -94,7 +95,7 @@ class RouteManager(Manager):
         strays = {
             edge: np.mean([outcome.ending == "strayed" for outcome in edge.best.outcomes])
             for edge in self.roster.staffed
-            if edge.train_count >= 50 and edge.best and edge.best.outcomes
+            if edge.train_count >= 50 and edge.best and edge.best.outcomes and self._hides(edge.source)
         }
         if len(strays) < 3 or np.mean(list(strays.values())) < _ASTRAY:
             return
@@ -105,6 +106,10 @@ class RouteManager(Manager):
             route = route[: np.searchsorted(np.cumsum([edge.duration for edge in route]), longest)]
         if bridge := self.graph.add_bridge(route):
             self.roster.practice_order(bridge)
+
+    def _hides(self, node: Node) -> bool:
+        """Whether workers can tell states in a node apart. If not, its strays are plain bad luck."""
+        return len({arrival.moment.view.features.tobytes() for arrival in self.graph.site(node).arrivals}) != 1
 
     def _edges_to_practise(self, plan: Plan, proven: Plan) -> list[Edge]:
         """The plans' unreliable edges, those with most to gain first. If they are few, reliable ones are thawed."""

@@ -27,7 +27,7 @@ def q_values(architecture: Architecture, parameters: Tensor, inputs: Tensor) -> 
     parts = parameters.split(architecture.sizes, dim=1)
     for index, shape in enumerate(architecture.shapes):
         inputs = inputs.relu_() if index else inputs
-        inputs = torch.baddbmm(parts[2 * index + 1].unsqueeze(1), inputs, parts[2 * index].unflatten(1, shape))
+        inputs = inputs.bmm(parts[2 * index].unflatten(1, shape)).add_(parts[2 * index + 1].unsqueeze(1))
     return inputs @ torch.from_numpy(architecture.dueling).to(inputs.device)
 
 
