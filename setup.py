@@ -42,6 +42,8 @@ setup(
             "pitfall = skills.envs.atari_games:Pitfall",
             "private_eye = skills.envs.atari_games:PrivateEye",
             "classic = skills.envs.classic:ClassicControl",
+            "maze = skills.envs.mujoco:Maze",
+            "mujoco = skills.envs.mujoco:MuJoCo",
             "minigrid = skills.envs.minigrid:MiniGrid",
             "minigrid_predicates = skills.envs.minigrid_predicates:MiniGridPredicates",
             "toytext = skills.envs.toytext:ToyText",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from typing import Any
 
 import gymnasium as gym
@@ -41,13 +40,13 @@ class Atari(Adapter):
 
     def snapshot(self) -> tuple[Any, ...]:
         console = self.unwrapped.ale
-        return zlib.compress(console.cloneState().serialize(), 1), console.held
+        return console.cloneState().serialize(), console.held
 
     def restore(self, state: tuple[Any, ...]) -> None:
         from ale_py import ALEState
 
         console = self.unwrapped.ale
-        console.restoreState(ALEState(zlib.decompress(state[0])))
+        console.restoreState(ALEState(state[0]))
         console.held = state[1]
 
 

@@ -168,7 +168,8 @@ class MiniGrid(Adapter):
         self._rooms: dict[Cell, set[Cell]] = {}
         for room in _components(floor, lambda cell: None):
             for area in _components(room, _tiling(room)):
-                middle = sorted(area)[len(area) // 2]
+                cx, cy = (sum(values) / len(area) for values in zip(*area, strict=True))
+                middle = min((abs(x - cx) + abs(y - cy), (x, y)) for x, y in area)[1]
                 self._areas |= dict.fromkeys(area, middle)
             self._rooms |= dict.fromkeys(room, room)
 

@@ -11,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from skills.core.actions import ActionCodec
 from skills.core.errors import InputError
 from skills.core.spaces import discrete_values, leaves
 
@@ -87,12 +88,20 @@ class Adapter:
         """What workers see: a vector of values near 1 in size. None has the observation encoded for them."""
         return None
 
+    def position(self, obs: Any, info: dict[str, Any]) -> np.ndarray | None:
+        """With continuous actions: the point that the agent steers, in units of about one node. None: its features."""
+        return None
+
+    def destination(self, obs: Any, info: dict[str, Any]) -> tuple[Hashable, np.ndarray] | None:
+        """With continuous actions: the node and position of the goal, if each episode names its own."""
+        return None
+
     def lives(self, obs: Any, info: dict[str, Any]) -> int:
         """A drop in this number is a death, even if the episode goes on. It is -1 while the agent is dying."""
         return int(info.get("lives", 0))
 
     def actions(self) -> list[Any]:
-        """The actions that workers and search choose from."""
+        """The actions that workers and search choose from. Of continuous ones, a few for random play."""
         space = self.env.action_space
         if isinstance(space, spaces.Discrete):
             return [int(space.start) + index for index in range(int(space.n))]
@@ -101,9 +110,11 @@ class Adapter:
             if math.prod(counts) <= _MOST_ACTIONS:
                 combinations = np.array(list(itertools.product(*map(range, counts)))).reshape(-1, *space.shape)
                 return list((combinations + getattr(space, "start", 0)).astype(space.dtype))
+        if isinstance(space, spaces.Box) and (codec := ActionCodec(space)).bounded:
+            return codec.decode(np.random.default_rng(0).integers(-1, 2, (16, codec.size)))
         raise InputError(
-            f"The skill graph needs discrete actions, at most {_MOST_ACTIONS} combinations of them, and this "
-            f"environment has {space}. Wrap it to offer a few fixed actions, or use `skills train`."
+            f"The skill graph needs a Box of actions with finite bounds, or at most {_MOST_ACTIONS} discrete ones, and "
+            f"this environment has {space}. Wrap it to offer such actions, or use `skills train`."
         )
 
     def action_mask(self, obs: Any, info: dict[str, Any]) -> Sequence[Any] | None:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from skills.graph import nodes
-from skills.graph.attempt import Attempt, Ending, Experience, Order, Outcome, Rules
+from skills.graph.attempt import Action, Attempt, Ending, Experience, Order, Outcome, Rules
 from skills.graph.config import GraphConfig
-from skills.graph.network import Architecture, QFunction
+from skills.graph.network import Architecture, QFunction, Steering
 from skills.graph.nodes import Node
 from skills.graph.notes import Mapper, Scout
 from skills.graph.survey import Surveyor
@@ -30,14 +30,16 @@ class Actor:
         self.world, self.rules, self.config, self._skills = world, rules, config, skills
         self._architecture = Architecture(rules.inputs, config.worker.hidden, rules.actions)
         self._notes = (Scout if config.manager == "trail" else Mapper)(world, rules)
-        self._workers: dict[int, QFunction] = {}
+        self._workers: dict[int, QFunction | Steering] = {}
         self._rng, self._report, self._budget, self._over = random.Random(), Report(), 0, False
 
     def act(self, briefing: Briefing, trips: list[Trip], budget: int) -> list[Report]:
         """Makes the trips in order, in at most `budget` steps. Those that do not fit get no report."""
         for worker, weights in briefing.weights.items():
             self._workers.pop(worker, None)
-            if weights is not None:
+            if weights is not None and self.rules.controls:
+                self._workers[worker] = Steering(self.config.pilot.hidden, self.rules.controls, weights)
+            elif weights is not None:
                 self._workers[worker] = QFunction(self._architecture, weights)
         self._notes.brief(briefing)
         self._budget = budget
@@ -47,10 +49,10 @@ class Actor:
         world, report, self._over = self.world, Report(), False
         self._report = report
         self._rng.seed(-1 - trip.seed)
-        self._noise = np.random.default_rng(trip.seed) if self._skills else None
+        self._noise = np.random.default_rng(trip.seed) if self._skills or self.rules.controls else None
         if trip.start is None:
             world.reset(trip.seed)
-            report.start = world.moment.view.node
+            report.start, report.destination = world.moment.view.node, world.destination
         else:
             order = trip.route.get(trip.start.moment.view.node)
             room = trip.wait + (order.limit if order else 0) + trip.search * self.config.search.burst
@@ -65,8 +67,8 @@ class Actor:
                 if self._step(world.idle, sticky=not trip.search).life_lost or self._over:
                     return report
         self._follow(trip)
-        if trip.search or not report.steps:
-            self._search()
+        if (trip.search or not report.steps) and world.moment.view.lives >= 0:
+            self._roam() if self.rules.controls and not self._skills else self._search()
         return report
 
     def _follow(self, trip: Trip) -> None:
@@ -86,21 +88,17 @@ class Actor:
         world, rng, attempt = self.world, self._rng, Attempt(order, self.rules)
         epsilon = 0.0 if rng.random() < self.config.worker.greedy_share else order.epsilon
         inputs = [attempt.inputs(world.moment.view.features, world.moment.chosen)]
-        steps: list[tuple[int, bool, bool, Node]] = []
+        steps: list[tuple[Action, bool, bool, Node]] = []
         recent: deque[Snapshot | None] = deque(maxlen=_SETBACKS)
         ending: Ending | None = None
         while ending is None:
             if order.deadly and attempt.steps % _SETBACK_STRIDE == 0:
                 recent.append(world.snapshot())
-            action = greedy = int(self._workers[order.worker](inputs[-1]).argmax())
-            if attempt.steps < len(order.script):
-                action = order.script[attempt.steps]
-            elif rng.random() < epsilon:
-                action = rng.randrange(self.rules.actions)
+            action, exploring = self._choose(attempt, inputs[-1], epsilon)
             step = self._step(action, sticky=True)
             ending = attempt.advance(step.place, step.reward, step.life_lost) or ("cut" if self._over else None)
             inputs.append(attempt.inputs(world.moment.view.features, action))
-            steps.append((action, action != greedy and not order.script, attempt.on_target, step.place))
+            steps.append((action, exploring, attempt.on_target, step.place))
         if ending == "cut" and step.over and attempt.steps >= self.config.edge.steps_per_degree:
             ending = "timeout"  # It had its chance, or an edge longer than the episode could never fail.
         experience = None
@@ -108,11 +106,37 @@ class Actor:
             actions, exploring, rewards, places = zip(*steps, strict=True)
             columns = np.array(inputs), np.array(actions), np.array(exploring), np.array(rewards, np.float32)
             experience = Experience(*columns, [*places], ending)
-        entered = not (epsilon or order.aside or order.peek or self._over) and ending in ("arrived", "strayed")
+        entered = not (epsilon or order.aside or order.peek or self._over) and ending != "died"
+        entered &= ending in ("arrived", "strayed") or order.target is None
         # The last stride is often past saving.
         setback = rng.choice(list(recent)[:-1]) if ending == "died" and len(recent) > 1 else None
         outcome = Outcome(ending, step.place, attempt.reward, attempt.steps)
         return Try(order, outcome, not epsilon, experience, world.snapshot() if entered else None, setback)
+
+    def _choose(self, attempt: Attempt, inputs: np.ndarray, epsilon: float) -> tuple[Action, bool]:
+        """An action, and whether it was a random one in place of the worker's own."""
+        order = attempt.order
+        if attempt.steps < len(order.script):
+            return order.script[attempt.steps], False
+        worker = self._workers[order.worker]
+        if isinstance(worker, Steering):
+            assert self._noise is not None
+            return tuple(
+                (worker(inputs) + worker.spread * self._noise.standard_normal(len(worker.spread))).tolist()
+            ), False
+        greedy = int(worker(inputs).argmax())
+        action = self._rng.randrange(self.rules.actions) if self._rng.random() < epsilon else greedy
+        return action, action != greedy
+
+    def _roam(self) -> None:
+        """A pilot's burst of search: it makes for a random point, up to two nodes away."""
+        view, size = self.world.moment.view, self.rules.position
+        if not self._over and self._noise:
+            heading = self._noise.standard_normal(size)
+            point = view.features[-size:] + heading / np.linalg.norm(heading) * self._noise.uniform(0.2, 2)
+            order = Order(view.node, None, 0, self.config.search.burst, None, record=True, point=tuple(point.tolist()))
+            self._report.bursts.append(view.node)
+            self._report.tries.append(self._attempt(order))
 
     def _search(self) -> None:
         """A burst of random actions or skills, each held a while. Under a visit limit, bursts chain up to it."""
@@ -123,7 +147,8 @@ class Actor:
                 break
             self._report.bursts.append(node)
             longest = round(config.repeat ** rng.choice((0.25, 0.5, 1))) if config.vary_repeat else config.repeat
-            action = held = 0
+            action: Action = 0
+            held = 0
             skill = rng.randrange(self._skills.count) if self._skills else 0
             for _ in range(config.burst):
                 if held <= 0 or (config.skip_idle and self._notes.looped):
@@ -132,23 +157,23 @@ class Actor:
                     held = rng.randint(1, longest)
                 if self._skills and self.world.observation is not None:  # There is none just after a restore.
                     skill = rng.randrange(self._skills.count) if rng.random() < 2 / config.burst else skill
-                    action = self.world.number_of(self._skills.act(self.world.observation, skill, self._noise))
+                    action = self.world.encode(self._skills.act(self.world.observation, skill, self._noise))
                 held -= 1
                 if self._step(action, sticky=not config.quiet).life_lost or self._over:
                     return
             if config.visit_limit is None:
                 break
 
-    def _step(self, action: int, sticky: bool) -> Step:
-        report, step = self._report, self.world.step(action, sticky)
+    def _step(self, action: Action, sticky: bool) -> Step:
+        report, before = self._report, self.world.moment.score
+        step, score = self.world.step(action, sticky), self.world.moment.score
         report.steps += 1
         self._budget -= 1
         self._over = step.over or self._budget <= 0
         harmful = self.rules.harmful(step.place, step.reward, step.life_lost)
         report.died |= step.life_lost or (harmful and step.over)
         report.penalised |= step.reward < self.rules.step_cost
-        if step.reward > 0 or (not harmful and nodes.ending_of(step.place)):
-            score = self.world.moment.score
+        if score > before or (not harmful and nodes.ending_of(step.place)):
             report.best_score = score if report.best_score is None else max(score, report.best_score)
         self._notes.add(action, step, harmful)
         return step

@@ -13,6 +13,8 @@ from skills.graph.nodes import Node
 # "cut" says nothing of the edge: the episode's time, or the run's budget, ran out.
 Ending = Literal["arrived", "strayed", "died", "timeout", "cut"]
 
+Action = int | tuple[float, ...]  # The number of one of the adapter's actions, or continuous values from -1 to 1.
+
 
 class Order(NamedTuple):
     """An edge, as the one who attempts it needs it."""
@@ -29,6 +31,7 @@ class Order(NamedTuple):
     aside: bool = False  # It starts somewhere along the edge, so it teaches the worker and does not measure it.
     script: bytes = b""  # Actions to take before the worker's own.
     deadly: bool = False  # Whether to keep states from which a death can be tried again.
+    point: tuple[float, ...] = ()  # The position that a pilot makes for. With no target, it is all that is asked.
 
 
 class Outcome(NamedTuple):
@@ -58,9 +61,13 @@ class Rules:
     hold: int
     step_cost: float  # The reward of a usual step, 0 or less. Where it is less, ending the episode is no loss.
     penalties: Literal["any", "unusual", "none"]  # The negative rewards that end an attempt.
+    controls: int = 0  # The size of a continuous action; 0 for discrete ones.
+    position: int = 0  # With continuous actions, how many of the last features are the position.
 
     @property
     def inputs(self) -> int:
+        if self.controls:
+            return self.features + self.position
         return self.features + self.actions + (0 if self.hold == 1 else self.hold + 3)
 
     def harmful(self, place: Node, reward: float, life_lost: bool) -> bool:
@@ -76,12 +83,19 @@ class Attempt:
         self.reward = 0.0
         self.on_target = False
 
-    def inputs(self, features: np.ndarray, previous_action: int) -> np.ndarray:
-        """The features and the previous action. Where targets are held, also the clock and the steps held so far."""
+    def inputs(self, features: np.ndarray, previous_action: Action) -> np.ndarray:
+        """The features and the previous action. Where targets are held, also the clock and the steps held so far.
+
+        A pilot gets, in place of its position, the direction and the offset to its point.
+        """
         rules = self._rules
+        if rules.controls:
+            offset = self.order.point - features[-rules.position :]
+            direction = offset / (np.sqrt(offset.dot(offset)) + 0.05)
+            return np.concatenate((features[: -rules.position], direction, offset), dtype=np.float32)
         inputs = np.zeros(rules.inputs, np.float32)
         inputs[: rules.features] = features
-        if previous_action >= 0:
+        if isinstance(previous_action, int | np.integer) and previous_action >= 0:
             inputs[rules.features + previous_action] = 1.0
         if rules.hold > 1:
             inputs[-1], inputs[-2], inputs[-3 - self.held] = self.steps / self.order.limit, self.on_target, 1.0

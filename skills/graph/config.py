@@ -80,6 +80,23 @@ class WorkerConfig:
 
 
 @dataclass(frozen=True)
+class PilotConfig:
+    """The PPO worker that all edges share when actions are continuous."""
+
+    hidden: tuple[int, ...] = setting((128, 128), "sizes of the hidden layers", low=1)
+    gamma: float = setting(0.97, "discount", above=0, high=1)
+    learning_rate: float = setting(5e-4, "the actor's step size", above=0)
+    log_std: float = setting(-0.7, "starting log standard deviation of its actions", low=-10, high=3)
+    rollout: int = setting(2048, "fewest steps in an update", low=2)
+    epochs: int = setting(6, "passes over them", low=1)
+    batch_size: int = setting(256, "most rows in a gradient step", low=1)
+    kl_stop: float = setting(0.04, "the actor stops after an epoch that ends above this KL", above=0)
+    death_cost: float = setting(0.5, "in nodes of distance", low=0)
+    limit: int = setting(150, "an attempt's time limit", low=1)
+    search_share: float = setting(0.3, "share of steps for search, once a goal is known", low=0, high=1)
+
+
+@dataclass(frozen=True)
 class GraphConfig:
     preset: Literal["default", "long", "paper"] = setting(
         "default", "long suits routes of thousands of steps, and is Atari's default; paper is the published method"
@@ -100,10 +117,12 @@ class GraphConfig:
     search: SearchConfig = SearchConfig()
     edge: EdgeConfig = EdgeConfig()
     worker: WorkerConfig = WorkerConfig()
+    pilot: PilotConfig = PilotConfig()
 
 
 LONG: dict[str, Any] = {
     "steps": 2_500_000,
+    "episode_limit": 27_000,
     "manager": "trail",
     "discount": 0.9999,
     "walk_share": 0.12,

@@ -14,6 +14,7 @@ from skills.graph.config import GraphConfig
 from skills.graph.edge import Status
 from skills.graph.explorer import Explorer
 from skills.graph.graph import Site, SkillGraph
+from skills.graph.pilot_manager import PilotManager, PilotRoster
 from skills.graph.planner import Planner
 from skills.graph.queue_manager import QueueManager
 from skills.graph.roster import Roster
@@ -46,9 +47,10 @@ class Coordinator:
         if state:
             self.graph.load_state_dict(state["graph"])
         self.planner = Planner(self.graph, config.discount)
-        self.roster = Roster(self.graph, rules, config, self.rng)
+        self.roster = (PilotRoster if rules.controls else Roster)(self.graph, rules, config, self.rng)
         self.explorer = Explorer(self.graph, config.search.visit_limit, self.rng)
-        self.manager = _MANAGERS[config.manager](self.planner, self.roster, self.explorer, config, restores)
+        manager = PilotManager if rules.controls else _MANAGERS[config.manager]
+        self.manager = manager(self.planner, self.roster, self.explorer, config, restores)
         self.spent: Counter[str] = Counter(search=0, practice=0, walk=0)
         self.rebuilding_steps = 0
         self.best_found: float | None = None
@@ -111,7 +113,7 @@ class Coordinator:
         }
 
     def policy_state(self) -> dict[str, Any]:
-        return export.policy_state(self.planner.proven_plan(), self.graph, self.roster) | {"wary": self.penalised}
+        return export.policy_state(self.manager.plan(), self.graph, self.roster) | {"wary": self.penalised}
 
     def _take_in(self, trip: Trip, report: Report) -> None:
         graph, briefing = self.graph, self._briefing
@@ -123,6 +125,9 @@ class Coordinator:
             if graph.site(node).offer(merit, snapshot) and not trip.survey:
                 briefing.merits[node] = merit
         graph.maps = {area: picture for area, picture in report.pictures.items() if picture is not None} | graph.maps
+        for node, sums in report.positions.items():
+            site = graph.site(node)
+            site.positions = sums if site.positions is None else site.positions + sums
         if report.start in graph:
             graph.starts[report.start] += 1
         wanted = max(1, self.config.search.demos)  # Even an unseeded worker is centred on its edge's first crossing.

@@ -34,7 +34,8 @@ def toward(graph: nx.DiGraph, skills: Sequence[Any], goal: Node | Callable[[Node
     backward.add_nodes_from(targets)
     for order in skills:
         edge = graph.edges[order[0], order[1]]
-        cost = _STEP * edge["duration"] - math.log(edge["success_rate"])
+        # Only a pilot's edges can be untried here, or have never worked.
+        cost = _STEP * edge["duration"] - math.log(max(0.01, edge.get("success_rate", 0.5)))
         backward.add_edge(order[1], order[0], weight=cost, order=order)
     paths = nx.multi_source_dijkstra_path(backward, sorted(targets, key=repr))
     if not any(graph.nodes[node]["starts"] for node in paths):

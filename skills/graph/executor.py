@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -15,6 +15,7 @@ from skills.core.errors import InputError
 from skills.core.policy import Policy
 from skills.graph import directions, nodes
 from skills.graph.attempt import Attempt, Order, Rules
+from skills.graph.config import GraphConfig
 from skills.graph.network import Architecture, QFunction, Weights
 from skills.graph.nodes import Node
 from skills.graph.perception import Perception, Senses, View
@@ -30,9 +31,9 @@ class Executor(Policy):
     random, or stands still if training has met penalties.
     """
 
-    def __init__(self, state: dict[str, Any], senses: Senses, rules: Rules, hidden: tuple[int, ...]):
+    def __init__(self, state: dict[str, Any], senses: Senses, rules: Rules, config: GraphConfig):
         self._state, self._senses, self._rules = state, senses, rules
-        architecture = Architecture(rules.inputs, hidden, rules.actions)
+        architecture = Architecture(rules.inputs, config.worker.hidden, rules.actions)
         self._worker = functools.cache(lambda worker: QFunction(architecture, Weights(*state["weights"][worker])))
         self._actions: list[Any] = []
         self._perception: Perception | None = None
@@ -53,10 +54,9 @@ class Executor(Policy):
         It takes only edges that have a trained worker. None goes back to the run's own plan.
         """
         orders = self._state["orders"] if goal is None else directions.toward(self.graph, self._state["skills"], goal)
-        self._orders = {order[0]: Order(*order) for order in orders}
         self._goals = set() if goal is None else directions.goals(self.graph, goal)
-        self._similar: dict[Node, Order | None] = {}
         self._attempt: Attempt | None = None
+        self._follow(orders)
         return self
 
     def wrap(self, env: gym.Env) -> gym.Env:
@@ -78,13 +78,7 @@ class Executor(Policy):
         self._steps = 0
 
     def act(self, obs: Any, info: dict[str, Any]) -> Any:
-        if _KEY not in info or self._perception is None:
-            raise InputError("A graph policy plays a wrapped environment. First do: env = policy.wrap(env)")
-        (view, reward, _), idle = info[_KEY], self._perception.adapter.idle_action
-        if self._attempt and (ending := self._attempt.advance(view.node, reward, view.lives < self._lives)):
-            self._end_attempt(ending)
-            self._timeouts = self._timeouts + 1 if ending == "timeout" else 0
-            self._random_steps = 2 * self._timeouts
+        view, idle = self._observe(info), self._perception and self._perception.adapter.idle_action
         free = self._attempt is None and not self._random_steps
         if free and view.lives >= 0 and view.node not in self._goals and (order := self._order_for(view.node)):
             self._attempt = Attempt(order, self._rules)
@@ -96,13 +90,29 @@ class Executor(Policy):
         else:
             self._previous = self._rng.randrange(len(self._actions))
             self._random_steps = max(0, self._random_steps - 1)
-        self._lives, self._steps = view.lives, self._steps + 1
         return self._actions[self._previous]
+
+    def _observe(self, info: dict[str, Any]) -> View:
+        """Takes in the last step, which may end the attempt."""
+        if _KEY not in info or self._perception is None:
+            raise InputError("A graph policy plays a wrapped environment. First do: env = policy.wrap(env)")
+        view, reward, _ = info[_KEY]
+        if self._attempt and (ending := self._attempt.advance(view.node, reward, view.lives < self._lives)):
+            self._end_attempt(ending)
+            self._timeouts = self._timeouts + 1 if ending == "timeout" else 0
+            self._random_steps = 2 * self._timeouts
+        self._lives, self._steps = view.lives, self._steps + 1
+        return view
+
+    def _follow(self, orders: Sequence[Any]) -> None:
+        self._orders = {order[0]: Order(*order) for order in orders}
+        self._similar: dict[Node, Order | None] = {}
 
     def _end_attempt(self, ending: str) -> None:
         assert self._attempt is not None
         order, began = self._attempt.order, self._steps - self._attempt.steps
-        self._log.append((order.source, order.target, ending, began, self._steps))
+        if order.target is not None:
+            self._log.append((order.source, order.target, ending, began, self._steps))
         self._attempt = None
 
     def _attempts(self, info: dict[str, Any], terminated: bool) -> list[tuple[Node, Node, str, int, int]]:
@@ -132,7 +142,7 @@ class Executor(Policy):
             return "at random"
         order, names = self._attempt.order, self.graph.nodes(data="name")
         source = names[order.source] if order.source in self.graph else f"{order.source}, off the graph"
-        return f"from {source}\nto {names[order.target]}"
+        return f"from {source}\nto {'the goal' if order.target is None else names[order.target]}"
 
 
 class _Perceiving(gym.Wrapper):

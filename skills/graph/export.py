@@ -11,14 +11,12 @@ from skills.graph.graph import SkillGraph
 from skills.graph.planner import Plan
 from skills.graph.roster import Roster
 
-_USABLE = 0.5  # The success rate from which an edge off the plan is kept, for `go_to`.
-
 
 def policy_state(plan: Plan, graph: SkillGraph, roster: Roster) -> dict[str, Any]:
-    orders = list(plan.orders().values())
-    skills = [
-        edge.order(edge.best.worker) for edge in roster.staffed if edge.best and edge.best.success_rate >= _USABLE
-    ]
+    orders, skills = (
+        [roster.order(edge, edge.best.worker if edge.best else 0) for edge in edges]
+        for edges in (plan.choice.values(), roster.usable())
+    )
     sites = [
         (
             node,
@@ -39,7 +37,7 @@ def policy_state(plan: Plan, graph: SkillGraph, roster: Roster) -> dict[str, Any
     return {
         "orders": orders,
         "skills": skills,
-        "weights": {order.worker: roster.weights[order.worker] for order in (*orders, *skills)},
+        "weights": {order.worker: roster.weights[order.worker] for order in (*orders, *skills)} | roster.shared(),
         "nodes": sites,
         "edges": edges,
         "maps": graph.maps,

@@ -34,6 +34,12 @@ class Site:
     anchor: Snapshot | None = None  # That arrival.
     quick_deaths: int = 0  # Bursts in a row that died just after leaving the anchor.
     arrivals: list[Snapshot] = field(default_factory=list)  # Where workers last entered it.
+    positions: np.ndarray | None = None  # For a pilot: the sum of those seen in it, and then their count.
+
+    @property
+    def centre(self) -> np.ndarray:
+        assert self.positions is not None
+        return self.positions[:-1] / self.positions[-1]
 
     def offer(self, merit: Merit, snapshot: Snapshot | None) -> bool:
         """Makes an arrival the anchor, if it is the best so far."""

@@ -8,7 +8,7 @@ from skills.graph.attempt import Order
 from skills.graph.config import GraphConfig
 from skills.graph.explorer import Explorer
 from skills.graph.nodes import Node
-from skills.graph.planner import Planner
+from skills.graph.planner import Plan, Planner
 from skills.graph.roster import Roster
 from skills.graph.trips import Briefing, Merit, Purpose, Report, Trip
 from skills.graph.world import Snapshot
@@ -25,6 +25,10 @@ class Manager:
 
     def hear(self, trip: Trip, report: Report, briefing: Briefing) -> None:
         """Called for each trip, once the graph has taken in its report. `briefing` goes to the actors next."""
+
+    def plan(self) -> Plan:
+        """What a policy should follow."""
+        return self.planner.proven_plan()
 
     def merits(self) -> dict[Node, Merit | None]:
         """The arrivals that actors have to beat."""

@@ -36,6 +36,30 @@ class Architecture:
         return Weights(np.concatenate(parts, dtype=np.float32), examples.mean(0), 1 / np.maximum(examples.std(0), 1))
 
 
+class Steering:
+    """A pilot's tanh network, whose parameters end with the log standard deviations of its actions."""
+
+    def __init__(self, hidden: Sequence[int], controls: int, weights: Weights):
+        shapes = list(itertools.pairwise((len(weights.centre), *hidden, controls)))
+        sizes = [size for rows, columns in shapes for size in (rows * columns, columns)]
+        *parts, log_std = np.split(weights.parameters, np.cumsum(sizes))
+        *self._hidden, self._last = [(parts[2 * i].reshape(shape), parts[2 * i + 1]) for i, shape in enumerate(shapes)]
+        self._centre, self._scale, self.spread = weights.centre, weights.scale, np.exp(log_std)
+
+    @staticmethod
+    def at_rest(inputs: int, hidden: Sequence[int], controls: int, log_std: float) -> Weights:
+        """Weights whose mean action is 0, as a new pilot's nearly is."""
+        count = sum((rows + 1) * columns for rows, columns in itertools.pairwise((inputs, *hidden, controls)))
+        parameters = np.concatenate((np.zeros(count), np.full(controls, log_std)), dtype=np.float32)
+        return Weights(parameters, np.zeros(inputs, np.float32), np.ones(inputs, np.float32))
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        inputs = np.minimum(np.maximum((inputs - self._centre) * self._scale, -10), 10)
+        for weight, bias in self._hidden:
+            inputs = np.tanh(inputs.dot(weight) + bias)
+        return inputs.dot(self._last[0]) + self._last[1]
+
+
 class QFunction:
     def __init__(self, architecture: Architecture, weights: Weights):
         parts = np.split(weights.parameters, np.cumsum(architecture.sizes)[:-1])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from skills.graph import nodes
-from skills.graph.attempt import Rules
+from skills.graph.attempt import Action, Rules
 from skills.graph.edge import LONGEST_DEMO, Demo
 from skills.graph.nodes import Node
 from skills.graph.trips import Briefing, Crossing, Merit, Report, Sighting, Trip
@@ -30,7 +30,7 @@ class Notes:
         """Called with the world at the trip's start."""
         self.report = report
 
-    def add(self, action: int, step: Step, harmful: bool) -> None:
+    def add(self, action: Action, step: Step, harmful: bool) -> None:
         """Called after each step."""
 
     def sighting(self, node: Node) -> Sighting:
@@ -62,18 +62,28 @@ class Mapper(Notes):
         super().begin(trip, report)
         view = self.world.moment.view
         self._sight(view.node)
+        self._locate(view.node)
         self._stretch, self.looped = _Stretch(view.node, view.features), False
 
-    def add(self, action: int, step: Step, harmful: bool) -> None:
+    def add(self, action: Action, step: Step, harmful: bool) -> None:
         stretch, view = self._stretch, self.world.moment.view
+        if view.lives < 0:  # No state to come back to.
+            return
+        self._locate(step.place)
         moved = step.place != stretch.node or step.reward > 0
-        self.looped = stretch.add(action, step.reward, view.features, keep=moved)
+        self.looped = stretch.add(action if isinstance(action, int) else 0, step.reward, view.features, keep=moved)
         if moved or harmful:
             self._sight(step.place)
             if not harmful and (stretch.node, step.place) not in self.known.documented:
                 crossing = Crossing(stretch.node, step.place, sum(stretch.rewards), step.reward > 0, stretch.demo())
                 self.report.crossings.append(crossing)
             self._stretch, self.looped = _Stretch(view.node, view.features), False
+
+    def _locate(self, node: Node) -> None:
+        if size := self.rules.position:
+            sums = self.report.positions.setdefault(node, np.zeros(size + 1))
+            sums[:-1] += self.world.moment.view.features[-size:]
+            sums[-1] += 1
 
     def _sight(self, node: Node) -> None:
         if self._sets_record(node):
@@ -89,8 +99,9 @@ class Scout(Notes):
         if trip.search and trip.start is None:
             self._find()
 
-    def add(self, action: int, step: Step, harmful: bool) -> None:
+    def add(self, action: Action, step: Step, harmful: bool) -> None:
         if self._trail is not None and not harmful:
+            assert isinstance(action, int)
             self._trail.append(action)
             if not step.over or step.reward > 0:
                 self._find()

@@ -82,6 +82,7 @@ class Perception:
 
     def __init__(self, senses: Senses, env: gym.Env):
         self.adapter, self.reward = senses.adapter(env), senses.reward
+        self.steered, self.position_size = isinstance(env.action_space, gym.spaces.Box), 0
         self._space, self._ranges = env.observation_space, senses.ranges
         self._codec = None if senses.ranges is None else ObservationCodec(self._space)
         self._abstraction = senses.abstraction or self.adapter.default_abstraction()
@@ -102,7 +103,16 @@ class Perception:
         except Exception as error:
             raise EnvError(f"The adapter failed with {describe(error)}") from error
         features = self._encode(obs) if features is None else np.asarray(features, np.float32)
+        if self.steered:
+            position = self.adapter.position(obs, info)
+            position = self._scaled(obs, features) if position is None else position
+            features, self.position_size = np.concatenate((features, position), dtype=np.float32), len(position)
         return View(self._node(obs, info), features, lives)
+
+    def destination(self, obs: Any, info: dict[str, Any]) -> tuple[Node, tuple[float, ...]] | None:
+        """The episode's own goal, unless the run has other nodes or another reward than the adapter assumes."""
+        named = self.steered and self.adapter_abstracts and not self.reward and self.adapter.destination(obs, info)
+        return (nodes.plain(named[0]), tuple(map(float, named[1]))) if named else None
 
     def region(self, node: Node) -> Node:
         return nodes.plain(self.adapter.region(node)) if self.adapter_abstracts else node
@@ -150,6 +160,14 @@ class Perception:
         # A value on the upper bound belongs to the last cell. Past a measured bound, the cells go on.
         cells = np.floor((values - low) / (high - low) * bins).astype(int) - (values == high)
         return (*cells.tolist(), *discrete_values(self._space, obs))
+
+    def _scaled(self, obs: Any, features: np.ndarray) -> np.ndarray:
+        """A position for an adapter that has none: the Box values, in cells of the grid or else in their spreads."""
+        if self._codec is None or self._ranges is None or not self._ranges.low.size:
+            return features
+        low, high, spread = self._ranges
+        unit = spread if self._bins is None else (high - low) / self._bins
+        return (self._codec.encode(obs)[self._codec.continuous] - low) / unit
 
     def _encode(self, obs: Any) -> np.ndarray:
         """Box values are scaled by their spread. A few of them also get a thermometer code, for sharp boundaries."""

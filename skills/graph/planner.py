@@ -70,7 +70,10 @@ class Planner:
         if outcomes is not record.outcomes:  # The list is replaced whenever it changes.
             sums: dict[Node, list[float]] = {}
             for ending, landing, reward, duration in record.outcomes:
-                shares = ((landing, _RETRY), (None, 1 - _RETRY)) if ending == "timeout" else ((landing, 1.0),)
+                # Off the graph, as after a lost life, the executor finds its way back to about where it was.
+                off_graph = landing not in self.graph and not nodes.ending_of(landing)
+                landing, again = edge.source if off_graph else landing, off_graph or ending == "timeout"
+                shares = ((landing, _RETRY), (None, 1 - _RETRY)) if again else ((landing, 1.0),)
                 for place, share in shares:
                     total = sums.setdefault(place, [0.0, 0.0, 0.0])
                     share /= len(record.outcomes)

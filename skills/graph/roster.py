@@ -39,6 +39,18 @@ class Roster:
         self._lessons: dict[Edge, list[Try]] = {}
         self._warned = False
 
+    def order(self, edge: Edge, worker: int) -> Order:
+        """An order as a policy carries it out."""
+        return edge.order(worker)
+
+    def shared(self) -> dict[int, Weights]:
+        """The workers that a policy needs whatever its edges."""
+        return {}
+
+    def usable(self) -> list[Edge]:
+        """The edges that a policy keeps, on its plan or not, for going to any node."""
+        return [edge for edge in self.staffed if edge.best and edge.best.success_rate >= 0.5]
+
     def practice_order(self, edge: Edge) -> Order:
         """An order for the worker that the edge is training or testing. It finds the edge one, if need be."""
         if edge.current is None:
@@ -56,7 +68,7 @@ class Roster:
         assert edge.best is not None
         edge.thaw(self._add(self.weights[edge.best.worker]))
 
-    def record(self, attempt: Try) -> Edge:
+    def record(self, attempt: Try) -> None:
         edge = self.graph.edge(attempt.order.source, attempt.order.target)
         assert edge is not None
         # Once a borrowed worker has failed, its further attempts in this round are no training of the edge.
@@ -66,7 +78,6 @@ class Roster:
         if attempt.setback and not attempt.order.aside:
             edge.setbacks = [*edge.setbacks[1 - _SETBACKS :], attempt.setback]
         self._lessons.setdefault(edge, []).append(attempt)
-        return edge
 
     def close_round(self, planner: Planner) -> dict[int, Lesson]:
         """Acts on the edges' new statuses, and says what their workers are to learn, by the edges' numbers."""

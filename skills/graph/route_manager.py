@@ -19,7 +19,8 @@ from skills.graph.roster import Roster
 from skills.graph.trips import Briefing, Purpose, Report, Trip
 
 _ROUND = 600  # Steps in a round that has no edge to practise.
-_DRILL = 96  # Steps of practice for an edge in a round.
+_DRILL = 96  # Steps of practice in a round, for an edge with the usual amount to gain.
+_MOST_DRILLS = 16  # Attempts at an edge in a round.
 _RARE = 1e-4  # An edge that fewer episodes than this would use gets no worker.
 _RIVALS = 4  # A reliable edge is thawed unless this many edges in training have more to gain.
 _FAILED_WALKS = 30  # Net of those that succeed, before a bridge is built.
@@ -49,8 +50,8 @@ class RouteManager(Manager):
         self._bridge()
         edges = self._edges_to_practise(plan, proven)
         if self.restores:
-            trips = [trip for edge in edges for trip in self._drills(edge, plan)]
-            steps = sum(_DRILL * edge.degree if edge.bridge else min(_DRILL, 16 * edge.duration) for edge in edges)
+            trips = [trip for edge, steps in edges.items() for trip in self._drills(edge, steps, plan)]
+            steps = sum(min(own, _MOST_DRILLS * edge.duration) for edge, own in edges.items())
         else:
             steps = _ROUND * bool(edges)
             route = self._practice_route(plan)
@@ -111,8 +112,8 @@ class RouteManager(Manager):
         """Whether workers can tell states in a node apart. If not, its strays are plain bad luck."""
         return len({arrival.moment.view.features.tobytes() for arrival in self.graph.site(node).arrivals}) != 1
 
-    def _edges_to_practise(self, plan: Plan, proven: Plan) -> list[Edge]:
-        """The plans' unreliable edges, those with most to gain first. If they are few, reliable ones are thawed."""
+    def _edges_to_practise(self, plan: Plan, proven: Plan) -> dict[Edge, float]:
+        """The plans' unreliable edges, each with its steps of practice. If they are few, reliable ones are thawed."""
         gains = self._gains(proven) | self._gains(plan)
         for edge in gains:
             failures = edge.train_count - edge.total_successes
@@ -130,7 +131,10 @@ class RouteManager(Manager):
         keys = {edge: self.rng.exponential() / (1e-12 + gains[edge]) / (10 if edge.current else 1) for edge in weak}
         bridges = self._bridges
         room = self.config.stack // (8 if bridges else 1)
-        return list(dict.fromkeys([*bridges, *sorted(weak, key=lambda edge: keys[edge])[:room]]))
+        chosen = sorted(weak, key=lambda edge: keys[edge])[:room]
+        usual = 1e-300 + sum(gains[edge] for edge in chosen) / max(1, len(chosen))
+        steps = {edge: _DRILL * min(2.5, max(0.4, gains[edge] / usual)) for edge in chosen}
+        return steps | {edge: _DRILL * edge.degree / 2 for edge in bridges}
 
     def _gains(self, plan: Plan) -> dict[Edge, float]:
         """What an episode from reset would gain if an edge never failed, and were a little faster."""
@@ -150,7 +154,7 @@ class RouteManager(Manager):
         if feeding:
             self.graph.add_shortcut(max(feeding, key=lambda other: plan.flow[other.source]), edge)
 
-    def _drills(self, edge: Edge, plan: Plan) -> list[Trip]:
+    def _drills(self, edge: Edge, steps: float, plan: Plan) -> list[Trip]:
         config, order = self.config.edge, self.roster.practice_order(edge)
         route = {edge.source: order}
         after = plan.choice.get(edge.target)
@@ -159,8 +163,7 @@ class RouteManager(Manager):
             route[edge.target] = after.order(after.best.worker)._replace(peek=config.blame_steps, deadly=False)
         assert edge.current is not None
         recent = [outcome.duration for outcome in edge.current.outcomes[-5:]]
-        count = round(_DRILL / np.mean(recent)) if recent else 2
-        count = min(16, max(1, math.ceil(_DRILL * edge.degree / 2 / edge.duration) if edge.bridge else count))
+        count = min(_MOST_DRILLS, math.ceil(steps / np.mean(recent)) if recent else 2)
         training = edge.status is Status.TRAINING
         trips = [trip for _ in range(count * training) if (trip := self._aside(edge, order, plan))]
         for _ in range(count):

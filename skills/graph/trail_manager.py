@@ -18,6 +18,7 @@ _ROUND = 1000  # Steps in a round of search alone.
 _WAITING = 0.15  # The share of bursts that begin with a wait, since an anchor has only one phase of a hazard.
 _LEAD = 0.35  # The most of the budget that search may take before any training.
 _PATIENCE = 0.1  # Search is gaining until it has doubled its steps, and spent this share more, with no better score.
+_STALL = 150_000  # Steps of practice with no gain, after which search has its largest share.
 _LATE = 0.9  # After this share of the budget, there is no time to learn a new route.
 
 
@@ -28,6 +29,7 @@ class TrailManager(RouteManager):
         self._stops: list[Node] = []
         self._searched = self._gained_at = 0  # Steps of search, in all and at its last better score.
         self._found = self._surveyed = 0.0  # The best score in the archive, and that of the last trail surveyed.
+        self._peak, self._idle_practice = 0.0, 0  # The share realised at training's last gain, and its steps since.
         self._sites: dict[int, Site] = {}  # Where this round's bursts began, by their seeds.
 
     def trips(self, spent: int, total: int) -> list[Trip]:
@@ -35,15 +37,18 @@ class TrailManager(RouteManager):
         gaining = self._searched < min(_LEAD * total, 2 * self._gained_at + _PATIENCE * total)
         if gaining or not self._found:
             return self._searches(max(1, self._afford("search", _ROUND)))
-        ready = not self.graph.prizes or (self._realised > 0.5 and spent < _LATE * total)
+        ready = not self.graph.prizes or (self._realised > 0.2 and spent < _LATE * total)
         if self._found > self._surveyed and ready and (best := self.archive.best()) and best.anchor:
-            self._surveyed = self._found
+            self._surveyed, self._peak, self._idle_practice = self._found, 0.0, 0
             return [self._trip("search", None, {}, survey=Survey(best.anchor.trail, frozenset(self._stops)))]
         return super().trips(spent, total)
 
     def hear(self, trip: Trip, report: Report, briefing: Briefing) -> None:
         if not trip.survey:
             super().hear(trip, report, briefing)
+        self._idle_practice += report.steps * (trip.purpose == "practice" and self._realised > 0.2)
+        if self._realised > 1.1 * self._peak:
+            self._peak, self._idle_practice = self._realised, 0
         self._searched += report.steps * trip.search
         if (site := self._sites.get(trip.seed)) and site.anchor is trip.start and not trip.wait and site.doomed(report):
             briefing.merits[site.region] = None
@@ -64,9 +69,12 @@ class TrailManager(RouteManager):
         return {region: site.merit for region, site in self.archive.sites.items()}
 
     def _search_share(self) -> float:
-        """The more of the known reward that the policy collects, the less training has left to gain."""
+        """Training has less to gain as the policy collects more of the known reward, or when it has stalled."""
         least = self.config.search.share
-        return least if self._found > self._surveyed else least + max(0.0, 0.75 - least) * self._realised**3
+        stalled = min(1.0, self._idle_practice / _STALL)
+        return (
+            least if self._found > self._surveyed else least + max(0.0, 0.8 - least) * max(self._realised**3, stalled)
+        )
 
     def _searches(self, count: int) -> list[Trip]:
         trips = []
@@ -77,7 +85,8 @@ class TrailManager(RouteManager):
         return trips if self.archive.sites else [self._trip("search", None, {}, search=True)]
 
     def state_dict(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("_stops", "_searched", "_gained_at", "_found", "_surveyed")}
+        names = ("_stops", "_searched", "_gained_at", "_found", "_surveyed", "_peak", "_idle_practice")
+        own = {name: getattr(self, name) for name in names}
         return super().state_dict() | own | {"archive": self.archive.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

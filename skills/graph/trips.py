@@ -90,10 +90,12 @@ class Report:
 
     steps: int = 0
     start: Node = None  # Set if the trip began with a reset.
+    destination: Node = None  # The goal that this reset named.
     sightings: list[Sighting] = field(default_factory=list)
     crossings: list[Crossing] = field(default_factory=list)
     finds: list[Sighting] = field(default_factory=list)  # The best arrivals in regions, for the archive.
     dwell: Counter[Node] = field(default_factory=Counter)  # Steps of search in each region.
+    positions: dict[Node, np.ndarray] = field(default_factory=dict)  # For a pilot: their sum, and then their count.
     legs: list[Leg] = field(default_factory=list)
     tries: list[Try] = field(default_factory=list)
     bursts: list[Node] = field(default_factory=list)  # Where each burst of search began.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import random
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
@@ -10,15 +11,17 @@ from typing import Any, Literal, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from skills.core.actions import ActionCodec
 from skills.core.errors import EnvError, describe
 from skills.core.wrappers import Guarded
 from skills.graph import nodes
+from skills.graph.attempt import Action
 from skills.graph.nodes import Node
 from skills.graph.perception import Perception, Senses, View
 
 WayBack = Literal["adapter", "copy", "walk"]
 # Each part of a history is (seed of its luck, steps of room asked for, the actions that ran).
-History = tuple[tuple[int, int, tuple[int, ...]], ...]
+History = tuple[tuple[int, int, tuple[Action, ...]], ...]
 # What gymnasium.Wrapper itself keeps, none of which changes in an episode.
 _WRAPPER_CONSTANTS = frozenset(
     {"env", "_saved_kwargs", "_cached_spec", "_metadata", "_action_space", "_observation_space"}
@@ -32,8 +35,8 @@ class Moment(NamedTuple):
     layout: int  # The seed of its reset.
     score: float = 0.0
     elapsed: int = 0
-    chosen: int = -1  # The last action chosen, and the last that ran. They differ when an action sticks.
-    executed: int = -1
+    chosen: Action = -1  # The last action chosen, and the last that ran. They differ when an action sticks.
+    executed: Action = -1
 
 
 class Snapshot(NamedTuple):
@@ -70,31 +73,43 @@ class World:
         self._info: dict[str, Any] | None = None
         self.rebuilding_steps = 0
         self._luck = random.Random(0)
-        self._history: list[tuple[int, int, list[int]]] = []
+        self._history: list[tuple[int, int, list[Action]]] = []
         self._rebuilt: dict[tuple[int, History], Snapshot] = {}
         self.reset(0)
+
+    @functools.cached_property
+    def _codec(self) -> ActionCodec:
+        return ActionCodec(self.env.action_space)
 
     def reset(self, seed: int) -> None:
         self._begin(seed if self.layout_seed is None else self.layout_seed)
         self.reseed(seed)
 
-    def step(self, action: int, sticky: bool = True) -> Step:
+    def step(self, action: Action, sticky: bool = True) -> Step:
         before = self.moment
         self.perception.adapter.set_noise(sticky)
-        stuck = sticky and before.executed >= 0 and self._luck.random() < self.sticky
+        stuck = sticky and before.executed != -1 and self._luck.random() < self.sticky
         executed = before.executed if stuck else action
-        self.observation, reward, terminated, truncated, info = self.env.step(self.actions[executed])
+        self.observation, reward, terminated, truncated, info = self.env.step(self._decode(executed))
         self._info = info
         view = self.perception.see(self.observation, info)
         place = nodes.terminal(view.node, reward) if terminated else view.node
         if self.perception.reward:
             reward = self.perception.reward(before.view.node, view.node)
         self.moment: Moment = Moment(view, before.layout, before.score + reward, before.elapsed + 1, action, executed)
+        if self.destination is not None:  # The goal moves between episodes, so the graph must hold nothing of it.
+            place, reward = view.node, 0.0
         self._history[-1][2].append(executed)
         return Step(place, reward, view.lives < before.view.lives, terminated or truncated)
 
-    def number_of(self, action: Any) -> int:
-        """The number of the action that is nearest to one of the environment's."""
+    def _decode(self, action: Action) -> Any:
+        return self._codec.decode(np.array([action]))[0] if isinstance(action, tuple) else self.actions[action]
+
+    def encode(self, action: Any) -> Action:
+        """One of the environment's actions as `step` takes it: if they are discrete, the nearest of the adapter's."""
+        if self.perception.steered:
+            space = self._codec.space
+            return tuple((2 * (action - space.low) / np.maximum(space.high - space.low, 1e-30) - 1).ravel().tolist())
         return int(
             np.square(np.subtract(self.actions, action, dtype=float)).reshape(len(self.actions), -1).sum(1).argmin()
         )
@@ -141,6 +156,8 @@ class World:
         self._info = info
         self.perception.adapter.begin_episode()
         self.moment = Moment(self.perception.see(self.observation, info), layout)
+        named = self.perception.destination(self.observation, info)
+        self.destination: Node = named and named[0]  # Of the last reset.
         self._history = []
 
     def reseed(self, seed: int, room: int = 0) -> None:

@@ -10,6 +10,8 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from skills.core.errors import EnvError, InputError
 from skills.core.wrappers import Guarded
 from skills.graph import startup
@@ -17,10 +19,12 @@ from skills.graph.attempt import Rules
 from skills.graph.config import LONG, PAPER, GraphConfig
 from skills.graph.executor import Executor
 from skills.graph.perception import Ranges, Senses
+from skills.graph.pilot_executor import PilotExecutor
 from skills.graph.world import WayBack, World
+from skills.runtime import cluster
 from skills.runtime.adapters import senses_of
 from skills.runtime.environments import make_env
-from skills.runtime.processes import Child, Host, Local, call_all
+from skills.runtime.processes import Host, Local, call_all
 from skills.runtime.spec import Spec
 
 if TYPE_CHECKING:
@@ -49,7 +53,8 @@ def preset(algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def make_policy(spec: Spec, state: dict[str, Any]) -> Executor:
     ranges = state["ranges"] and Ranges(*state["ranges"])
-    return Executor(state, senses_of(spec, ranges), Rules(**state["rules"]), spec.config.worker.hidden)
+    rules = Rules(**state["rules"])
+    return (PilotExecutor if rules.controls else Executor)(state, senses_of(spec, ranges), rules, spec.config)
 
 
 def make_learner(spec: Spec, state: dict[str, Any] | None) -> GraphLearner:
@@ -90,7 +95,12 @@ def inspect(spec: Spec) -> Findings:
             "Pass --manager route."
         )
     features, actions = world.moment.view.features.size, len(world.actions)
-    rules = Rules(features, actions, config.edge.hold, step_cost, config.edge.penalties)
+    controls, position = (
+        (np.size(world.actions[0]), world.perception.position_size) if world.perception.steered else (0, 0)
+    )
+    if controls and config.manager != "route":
+        raise InputError(f"--preset {config.preset} and --manager {config.manager} need discrete actions. Drop both.")
+    rules = Rules(features, actions, config.edge.hold, step_cost, config.edge.penalties, controls, position)
     steps = sum(used.env.steps for used in worlds)
     privileged = world.perception.adapter.privileged
     return Findings(
@@ -121,7 +131,7 @@ class GraphLearner:
             logger.warning("%s has no snapshots, as %s. The agent will walk back to nodes.", run.env, found.why_walk)
         make_crew = functools.partial(_crew, spec, found)
         self._hosts: list[Host] = [Local(make_crew())]
-        self._hosts += [Child(make_crew) for _ in range(run.workers - 1)]
+        self._hosts += [cluster.host(make_crew, run.ray) for _ in range(run.workers - 1)]
         call, restores = functools.partial(call_all, self._hosts), found.way_back != "walk"
         self.coordinator = Coordinator(spec.config, found.rules, restores, run.seed, call, run.workers, state)
 
@@ -193,10 +203,12 @@ def _crew(spec: Spec, found: Findings) -> Crew:
     from skills.discovery.frozen import FrozenSkills
     from skills.graph.actor import Actor
     from skills.graph.crew import Crew
+    from skills.graph.pilot import PilotCrew
     from skills.runtime.devices import find_device
 
     device = find_device(spec.run.device)
     world = _world(spec, senses_of(spec, found.ranges), found.way_back)
     if world.perception.adapter_abstracts and found.ranges is None and not found.skills:
         world.perception.adapter.skip_observations()
-    return Crew(Actor(world, found.rules, spec.config, FrozenSkills(found.skills) if found.skills else None), device)
+    actor = Actor(world, found.rules, spec.config, FrozenSkills(found.skills) if found.skills else None)
+    return PilotCrew(actor, device, spec.run.seed) if found.rules.controls else Crew(actor, device)

@@ -21,7 +21,7 @@ def test_the_tutorial_works_as_written(cli, capsys, monkeypatch):
     del sys.modules["courier"]
 
 
-@pytest.mark.parametrize("name", ["ablation", "benchmark_stack"])
+@pytest.mark.parametrize("name", ["ablation", "benchmark_atari", "benchmark_stack", "transfer"])
 def test_an_experiment_writes_its_results(name, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", [name, "--quick", "--out", str(tmp_path)])
     runpy.run_path(str(ROOT / "experiments" / f"{name}.py"), run_name="__main__")

@@ -1,0 +1,65 @@
+"""Frames per second while a Montezuma run trains, as a share of the bare game's. Run it on an idle machine.
+
+python experiments/benchmark_atari.py [--quick]
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import json
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import gymnasium as gym
+
+import skills
+
+GAME, FRAMES = "ALE/MontezumaRevenge-v5", 4
+
+
+def bare(steps: int) -> float:
+    env = gym.make(f"ale_py:{GAME}", obs_type="ram")
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    began = time.perf_counter()
+    for _ in range(steps):
+        if any(env.step(env.action_space.sample())[2:4]):
+            env.reset()
+    return FRAMES * steps / (time.perf_counter() - began)
+
+
+def training(run: Path, steps: int, workers: int) -> float:
+    """From the run's own log, between the first and last entries of this stretch, so that start-up is left out."""
+    before = json.loads((run / "summary.json").read_text())["steps"]
+    skills.resume(run, steps=before + steps, workers=workers)
+    with (run / "metrics.csv").open() as file:
+        rows = [row for row in csv.reader(file) if "time/steps_per_second" in row and int(row[0]) > before]
+    return FRAMES * (int(rows[-1][0]) - int(rows[0][0])) / (float(rows[-1][1]) - float(rows[0][1]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a few steps, to see that it runs")
+    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("results"))
+    options = parser.parse_args()
+    lead, steps, counts = (100, 3000, (1,)) if options.quick else (60_000, 30_000, (1, 2))
+    results = []
+    with tempfile.TemporaryDirectory() as folder:
+        base = Path(folder, "base")  # By its end a route is known, so most later steps train workers.
+        skills.explore(GAME, out=base, steps=lead, eval_every=10**7, eval_episodes=1, gif_seconds=0, progress=False)
+        for workers in counts:
+            floor = bare(steps // 5)
+            ours = training(Path(shutil.copytree(base, Path(folder, str(workers)))), steps, workers)
+            results.append(
+                {"workers": workers, "ours": round(ours), "bare": round(floor), "share": round(ours / floor, 2)}
+            )
+            print(results[-1])
+    options.out.mkdir(exist_ok=True)
+    (options.out / "benchmark_atari.json").write_text(json.dumps(results, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
