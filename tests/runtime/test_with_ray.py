@@ -1,0 +1,89 @@
+"""Against a real cluster of two nodes, on loopback."""
+
+import importlib.util
+import json
+import signal
+import socket
+import tempfile
+import threading
+from pathlib import Path
+
+import pytest
+from runtime.toys import QUIET, Corridor, Mapped, eventually, learned, summary
+
+import skills
+
+pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="ray is not installed")
+
+
+@pytest.fixture(scope="module")
+def ray_home():
+    with tempfile.TemporaryDirectory() as home, pytest.MonkeyPatch.context() as patch:  # Socket paths must be short.
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # On any system, this keeps Ray to loopback.
+        patch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+        for name in ("HOME", "RAY_TMPDIR", "TMPDIR"):
+            patch.setenv(name, home)
+        # Even with usage reporting off, this server asks cloud providers where it runs, and tells Ray that it is off.
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+        yield
+
+
+@pytest.fixture(scope="module")
+def cluster(ray_home):
+    import ray
+    from ray.cluster_utils import Cluster
+
+    alert = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
+    head = {"num_cpus": 0, "include_dashboard": False, "no_monitor": True, "_system_config": alert}
+    cluster = Cluster(initialize_head=True, head_node_args=head, shutdown_at_exit=False)
+    try:
+        cluster.add_node(num_cpus=1)
+        yield cluster
+    finally:
+        ray.shutdown()
+        cluster.shutdown()
+
+
+def test_an_address_with_no_cluster_is_bad_input(ray_home, refused):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unheard.getsockname()[1]}"
+        assert "Cannot join the Ray cluster" in refused(f"explore runtime.toys:Corridor --workers 2 --ray {address}")
+
+
+def test_a_graph_spread_over_ray_is_the_graph_of_local_workers(cluster, tmp_path):
+    settings = QUIET | {"adapter": Mapped, "steps": 600, "workers": 2}
+    skills.explore(Corridor, out=tmp_path / "ray", ray=cluster.address, **settings)
+    skills.explore(Corridor, out=tmp_path / "local", **settings)
+    assert learned(tmp_path / "ray") == learned(tmp_path / "local")
+    assert len(cluster.global_state.actor_table(None)) == 1
+    assert "ray" not in json.loads((tmp_path / "ray" / "config.json").read_text())
+
+
+def test_a_sweep_outlives_a_node(cluster, cli, tmp_path, caplog):
+    marker, run = tmp_path / "waiting", tmp_path / "out" / "a2c" / "seed-0"
+    settings = {"env": "runtime.toys:troubled", "env_kwargs": {"marker": str(marker), "act": "wait"}, "steps": 1200}
+    Path("s.json").write_text(
+        json.dumps(QUIET | settings | {"command": "train", "algorithm": "a2c", "checkpoint_minutes": 0})
+    )
+    first_rows = []
+
+    def replace_node():
+        try:
+            eventually(lambda: marker.exists() and (run / "summary.json").exists() and summary(run)["steps"] > 0)
+            first_rows.append((run / "metrics.csv").read_text())
+            cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
+            cluster.add_node(num_cpus=1)
+        except BaseException:
+            signal.raise_signal(signal.SIGTERM)  # Or the sweep would wait for a node for ever.
+            raise
+
+    saboteur = threading.Thread(target=replace_node)
+    saboteur.start()
+    status = cli(f"sweep s.json --out out --ray {cluster.address}").status
+    saboteur.join()
+    assert (status, summary(run)["status"], summary(run)["steps"]) == (0, "finished", 1200)
+    assert "will go on from its checkpoint. A Ray worker was lost" in caplog.text
+    assert (run / "metrics.csv").read_text().startswith(first_rows[0])  # Timings and all, so it was not begun anew.
+    assert cli(f"eval {run}").status == 0
