@@ -97,6 +97,8 @@ class _Viewer:
             print("No attempt on this route has failed.")
         if filmed := self.filmed_failures(route):
             print(f"\nTo watch edge {filmed[0]} fail: {self.command} --edge {filmed[0]} --gif edge.gif")
+        elif weak and not run.get("score"):
+            print(f"\n{self.why_no_clip(weak[0], route)}")
 
     def describe(self, route: list[Row]) -> None:
         if not route:
@@ -165,8 +167,9 @@ class _Viewer:
         return [number for number in failed if "failure" in inspecting.clips_of(self.folder, number)]
 
     def why_no_clip(self, edge: Row, route: list[Row]) -> str:
-        if not self.folder.read_summary().get("score"):
-            return f"Clips are filmed when a run is scored, at its end: skills resume {self.folder.path}"
+        if not (run := self.folder.read_summary()).get("score"):
+            ending = f" To end it here: skills resume {self.folder.path} --steps {run['steps']}"
+            return "Clips are filmed when a run is scored, at its end." + ending * (run["status"] != "running")
         if not (self.folder.path / "best.gif").exists():
             return "The run made no GIFs: its environment does not render, or --gif-seconds was 0."
         tested = any(name.startswith("test_") for name in edge)

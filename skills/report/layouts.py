@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from skills.graph.nodes import ending_of
 from skills.report.atlas import Atlas
 
 Point = tuple[float, float]
+_SIDES = ((1, 0), (0, 1), (-1, 0), (0, -1))
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
 
@@ -37,23 +38,39 @@ def layouts(atlas: Atlas, route: Sequence[int]) -> list[Layout]:
 
 
 def _on_maps(atlas: Atlas) -> tuple[str, dict[int, Point], dict[str, Any]] | None:
-    """Areas are tiled in the order of their names."""
     placed = [node for node in atlas.nodes if "area" in node]
     if not placed:
         return None
-    areas = sorted({node["area"] for node in placed}, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
+    areas = _arrange(atlas)
     sizes = dict.fromkeys(areas, (1.0, 1.0))
     for area in areas:
         if (picture := atlas.maps.get(area)) is not None:
             sizes[area] = (picture.shape[1] / max(picture.shape[:2]), picture.shape[0] / max(picture.shape[:2]))
     across, down = (max(size[axis] for size in sizes.values()) + 0.1 for axis in (0, 1))
-    columns = min(len(areas), math.ceil(math.sqrt(1.3 * len(areas) * down / across)))
-    tiles = {area: (n % columns * across, n // columns * down, *sizes[area]) for n, area in enumerate(areas)}
+    tiles = {area: (column * across, row * down, *sizes[area]) for area, (column, row) in areas.items()}
     places = {}
     for node in placed:
         left, top, width, height = tiles[node["area"]]
         places[node["id"]] = left + node["x"] * width, top + node["y"] * height
     return "map", places, tiles
+
+
+def _arrange(atlas: Atlas) -> dict[str, tuple[int, int]]:
+    """A column and a row for each area. It goes on the side of its neighbour that makes the edges between shortest."""
+    crossings: defaultdict[str, list[tuple[str, int, int]]] = defaultdict(list)
+    for edge in atlas.edges:
+        one, other = atlas.nodes[edge["source"]], atlas.nodes[edge["target"]]
+        if "area" in one and "area" in other and one["area"] != other["area"]:
+            dx, dy = min(_SIDES, key=lambda side: math.dist(side, (one["x"] - other["x"], one["y"] - other["y"])))
+            crossings[other["area"]].append((one["area"], dx, dy))
+            crossings[one["area"]].append((other["area"], -dx, -dy))
+    cells: dict[str, tuple[int, int]] = {}
+    for area in dict.fromkeys(node["area"] for node in atlas.nodes if "area" in node):
+        votes = Counter((cells[near][0] + dx, cells[near][1] + dy) for near, dx, dy in crossings[area] if near in cells)
+        (x, y), taken = max(votes, key=votes.__getitem__, default=(0, 0)), set(cells.values())
+        around = ((x + reach * dx, y + reach * dy) for reach in itertools.count() for dx, dy in _SIDES)
+        cells[area] = next(cell for cell in around if cell not in taken)
+    return cells
 
 
 def _by_key(atlas: Atlas) -> tuple[str, dict[int, Point], dict[str, Any]] | None:

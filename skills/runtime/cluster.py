@@ -10,8 +10,6 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-import cloudpickle
-
 from skills.core.errors import InputError, describe
 from skills.runtime import imports
 from skills.runtime.processes import TICK, Child, Host, HostLost, Servant, await_reply, pack, unpack
@@ -59,7 +57,7 @@ class Remote:
         self._pulse, self._beats = self._actor.beats.remote(), 0
 
     def send(self, method: str, *arguments: Any) -> None:
-        self._reply = self._actor.answer.remote(cloudpickle.dumps((method, arguments)))
+        self._reply = self._actor.answer.remote(pack((method, arguments)))
 
     def ready(self) -> bool:
         return self._reply is not None and self._arrives(self._reply, 0)
@@ -70,7 +68,7 @@ class Remote:
             await_reply(lambda: self._arrives(reply, TICK), self._latest_beats)
             return unpack(self._ray.get(reply))
         except self._ray.exceptions.RayError as error:
-            raise HostLost(f"A Ray worker was lost, with {describe(error):.400}") from None
+            raise HostLost(f"A Ray worker was lost, with {describe(error):.800}") from None
 
     def close(self) -> None:
         with contextlib.suppress(self._ray.exceptions.RayError):

@@ -71,6 +71,13 @@ def make_plain_env(spec: Spec, render: bool = False) -> gym.Env:
     return importlib.import_module("skills.envs.maze_drawing").from_above(env) if render else env
 
 
+def stickiness(spec: Spec) -> float:
+    """The chance that an action is repeated: by --sticky, or by ALE itself."""
+    registered = gym.registry.get(spec.run.env.rpartition(":")[2])
+    own = ((registered.kwargs if registered else {}) | spec.run.env_kwargs).get("repeat_action_probability", 0)
+    return spec.run.sticky + own * (1 - spec.run.sticky)
+
+
 def time_limit(env: gym.Env) -> int | None:
     """The steps after which an environment says that it cuts an episode: by TimeLimit, or as MiniGrid or ALE do."""
     limits = [env.get_wrapper_attr(name) for name in ("_max_episode_steps", "max_steps") if env.has_wrapper_attr(name)]

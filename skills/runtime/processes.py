@@ -9,10 +9,11 @@ import os
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, Protocol
 
 import cloudpickle
@@ -21,6 +22,7 @@ from skills.core.errors import EnvError, InputError, RunError, describe
 from skills.core.wrappers import PULSE
 
 TICK = 0.25  # Seconds between looks at another process.
+TRAFFIC = SimpleNamespace(seconds=0.0, bytes=0)  # Time in `call_all`, and the size of all calls and replies.
 
 
 class HostLost(RunError):
@@ -84,7 +86,7 @@ class Child:
 
     def send(self, method: str, *arguments: Any) -> None:
         with contextlib.suppress(ConnectionError):  # receive() reports a child that died.
-            self._pipe.send_bytes(cloudpickle.dumps((method, arguments)))
+            self._pipe.send_bytes(pack((method, arguments)))
 
     def ready(self) -> bool:
         return self._pipe.poll() or not self._process.is_alive()
@@ -113,16 +115,18 @@ class Child:
 
 def call_all(hosts: Sequence[Host], method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
     """Makes one call on each host, side by side, and returns the results in order."""
+    began = time.monotonic()
     for host, own in zip(hosts, arguments, strict=True):
         host.send(method, *own)
     results, errors = [], []
     for host in hosts:
         try:
             results.append(host.receive())
-        except RunError as error:  # Hear the others out, so that they can still be asked for their state.
+        except EnvError as error:  # Hear the others out, so that they can still be asked for their state.
             errors.append(error)
+    TRAFFIC.seconds += time.monotonic() - began
     if errors:
-        raise min(errors, key=lambda error: isinstance(error, EnvError))  # A lost worker outranks a bad environment.
+        raise errors[0]
     return results
 
 
@@ -134,17 +138,20 @@ def await_reply(arrives: Callable[[], bool], beats: Callable[[], int]) -> None:
             PULSE.count += 1
 
 
-def pack(factory: Callable[[], Any]) -> bytes:
+def pack(message: Any) -> bytes:
     try:
-        return cloudpickle.dumps(factory)
+        packed = cloudpickle.dumps(message)
     except Exception as error:
         raise InputError(
             f"Cannot send the environment or its functions to another process ({describe(error)}). "
             "Define them at the top of a module, or use one worker."
         ) from error
+    TRAFFIC.bytes += len(packed)
+    return packed
 
 
 def unpack(reply: bytes) -> Any:
+    TRAFFIC.bytes += len(reply)
     result, error = cloudpickle.loads(reply)
     if error is not None:
         raise error

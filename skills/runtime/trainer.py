@@ -17,11 +17,12 @@ from tqdm import tqdm
 
 from skills.core.errors import EnvError, InputError, RunError, describe
 from skills.runtime import storage, watchdog
+from skills.runtime.environments import stickiness
 from skills.runtime.episodes import own_global_seeds, seed_globals
 from skills.runtime.evaluation import cannot_render, episode_seeds, make_examiner
 from skills.runtime.folder import RunFolder
 from skills.runtime.logs import Log
-from skills.runtime.processes import Child, Host, HostLost, Local
+from skills.runtime.processes import TRAFFIC, Child, Host, HostLost, Local
 from skills.runtime.recordings import TIME_SHARE
 from skills.runtime.signals import stop_requests
 from skills.runtime.spec import Learner, Spec
@@ -107,6 +108,8 @@ class _Loop:
         self.render, self.log, self.progress = render, log, progress
         self.began, self.earlier_seconds = began, progress.seconds
         self.eval_every = spec.run.eval_every or max(1, spec.run.steps // 10)
+        self.conditions = {name: getattr(spec.run, name) for name in ("env", "seed", "layout_seed")}
+        self.conditions["sticky"] = stickiness(spec)
         self.recording, self.gif_time = False, 0.0
         self.metrics: defaultdict[str, list[float]] = defaultdict(list)
         self.logged_at, self.logged_time = learner.steps, time.monotonic()
@@ -145,8 +148,7 @@ class _Loop:
             self.start_test(progress.under_test)
         try:
             while learner.steps < config.steps and time.monotonic() < deadline and not stop.is_set():
-                for name, value in learner.advance(config.steps).items():
-                    self.metrics[name].append(value)
+                self.advance()
                 self.bar.update(learner.steps - self.bar.n)
                 if learner.steps - self.logged_at >= min(config.steps / _LOG_POINTS, self.eval_every):
                     self.write_metrics()
@@ -161,6 +163,14 @@ class _Loop:
                     self.save("running")
         finally:
             self.write_metrics()
+
+    def advance(self) -> None:
+        steps, began, shared, sent = self.learner.steps, time.monotonic(), TRAFFIC.seconds, TRAFFIC.bytes
+        for name, value in self.learner.advance(self.config.steps).items():
+            self.metrics[name].append(value)
+        self.metrics["time/serial_share"].append(1 - (TRAFFIC.seconds - shared) / max(time.monotonic() - began, 1e-9))
+        if self.config.workers > 1:
+            self.metrics["time/bytes_per_step"].append((TRAFFIC.bytes - sent) / max(1, self.learner.steps - steps))
 
     def finish(self, stop: threading.Event) -> None:
         """Gives the last policy its chance to be the best, then scores the best one, unless the user is waiting."""
@@ -276,8 +286,7 @@ class _Loop:
             "score": progress.score if scored else None,
             "best_at": chosen["at"],
         }
-        conditions = {name: getattr(self.config, name) for name in ("env", "seed", "sticky", "layout_seed")}
-        storage.write_json(self.folder.summary, summary | conditions | learner.summary())
+        storage.write_json(self.folder.summary, summary | self.conditions | learner.summary())
 
 
 def _better(one: Candidate | None, other: Candidate | None) -> Candidate | None:

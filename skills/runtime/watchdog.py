@@ -29,7 +29,7 @@ def watching(limit: float | None) -> Iterator[None]:
     thread, done = threading.get_ident(), threading.Event()
 
     def give_up(_: int, frame: FrameType | None) -> None:
-        raise RunError(f"{_hang(frame)} for {limit:g} s. If it is only slow, raise --hang-seconds")
+        raise RunError(f"{_hang(frame)} for {limit:g} s. If it is only slow, raise --hang-seconds.")
 
     def watch() -> None:
         last, silent = PULSE.count, 0
@@ -38,7 +38,7 @@ def watching(limit: float | None) -> Iterator[None]:
             last, silent = pulse, silent + 1 if hang and pulse == last else 0
             if silent == _WARNING_SECONDS:
                 logger.warning("%s for %d s. Press Ctrl-C twice to stop at once.", hang, silent)
-            if interrupts and silent == math.ceil(limit or -1):
+            if interrupts and limit and silent and silent % math.ceil(limit) == 0:
                 signal.pthread_kill(thread, signal.SIGUSR2)
 
     interrupts = sys.platform != "win32" and threading.current_thread() is threading.main_thread()

@@ -13,6 +13,9 @@ from runtime.toys import FLAGS, QUIET, Corridor, contents, learned, summary
 
 import skills
 from skills.cli import COMMANDS, main
+from skills.report.curves import parse_curves
+from skills.runtime.environments import stickiness
+from skills.runtime.spec import make_spec
 
 EXPLORE = f"explore runtime.toys:Corridor {FLAGS}"
 
@@ -80,6 +83,9 @@ def test_two_workers_repeat_with_or_without_a_test_process(tmp_path):
         skills.explore(Corridor, out=tmp_path / name, steps=600, workers=2, eval_process=apart, **QUIET)
     assert learned(tmp_path / "first") == learned(tmp_path / "again")
     assert summary(tmp_path / "first")["steps"] == 600
+    curves = parse_curves((tmp_path / "first" / "metrics.csv").read_text())
+    assert curves["time/bytes_per_step"][:, 2].min() > 0
+    assert 0 < curves["time/serial_share"][:, 2].mean() < 1
 
 
 def test_resume_raises_the_total_and_keeps_the_log(corridor_run, cli, refused):
@@ -149,7 +155,6 @@ def test_a_renderer_that_fails_costs_only_the_gif(tmp_path, caplog):
         ("explore my/env.py:make", "no path and no .py"),
         ("explore runtime.toys:Coridor", "Did you mean 'Corridor'"),
         ("explore runtime.toys:Errand", "It must return one gymnasium.Env"),
-        ("explore Pendulum-v1", "needs discrete actions"),
         (f"{EXPLORE} --stpes 5", "Did you mean '--steps'"),
         (f"{EXPLORE} --gamma 0.5", "Did you mean '--worker.gamma'"),
         (f"{EXPLORE} --steps 2.5", "'steps' must be a whole number"),
@@ -193,6 +198,12 @@ def test_bad_input_leaves_a_run_as_it_was(line, message, corridor_run, refused):
 def test_a_run_of_a_later_format_asks_for_an_upgrade(corridor_run, refused):
     (corridor_run / "run.json").write_text('{"format": 2, "command": "explore", "algorithm": ""}')
     assert "Upgrade" in refused("eval run")
+
+
+def test_the_stickiness_beside_a_score_includes_ataris_own():
+    pytest.importorskip("ale_py")
+    specs = [make_spec("train", "dqn", {"env": "ALE/Pong-v5", "sticky": sticky}) for sticky in (0, 0.2)]
+    assert [stickiness(spec) for spec in specs] == pytest.approx([0.25, 1 - 0.75 * 0.8])
 
 
 def test_a_missing_extra_gives_the_install_command(refused, monkeypatch):

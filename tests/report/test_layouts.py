@@ -8,7 +8,7 @@ from skills.report.atlas import Atlas
 from skills.report.layouts import layouts
 
 
-def test_areas_are_tiled_by_number_and_nodes_in_one_place_are_drawn_apart():
+def test_nodes_in_one_place_are_drawn_apart():
     nodes = [
         ("a", node("a", starts=1, area="room 10", x=0.5, y=0.5)),
         ("b", node("b", area="room 2", x=0.25, y=1.0)),
@@ -18,10 +18,18 @@ def test_areas_are_tiled_by_number_and_nodes_in_one_place_are_drawn_apart():
     maps = {"room 2": np.zeros((10, 20, 3)), "room 10": None}
     atlas = Atlas({"nodes": nodes, "edges": [("a", "nowhere", edge())], "maps": maps}, {}, 0)
     name, (a, b, keyed, nowhere), tiles = layouts(atlas, route=[2])[0]
-    assert (name, tiles) == ("map", {"room 2": (0, 0, 1, 0.5), "room 10": (1.1, 0, 1, 1)})
-    assert [*a, *keyed] == pytest.approx([1.6, 0.5, 0.25, 0.5])  # The route's node has the place itself.
+    assert (name, tiles) == ("map", {"room 10": (0, 0, 1, 1), "room 2": (1.1, 0, 1, 0.5)})
+    assert [*a, *keyed] == pytest.approx([0.5, 0.5, 1.35, 0.5])  # The route's node has the place itself.
     assert 0 < math.dist(b, keyed) < 0.5
     assert 0 < math.dist(a, nowhere) < 0.5
+
+
+def test_areas_lie_on_the_side_by_which_they_are_entered():
+    spots = [("hall", 0.1, 0.5), ("west", 0.9, 0.5), ("west", 0.5, 0.9), ("cellar", 0.5, 0.2), ("other west", 0.9, 0.5)]
+    nodes = [(n, node(area, area=area, x=x, y=y)) for n, (area, x, y) in enumerate(spots)]
+    atlas = Atlas({"nodes": nodes, "edges": [(0, 1, edge()), (3, 2, edge()), (0, 4, edge())]}, {}, 0)
+    corners = {area: tile[:2] for area, tile in layouts(atlas, [])[0].tiles.items()}
+    assert corners == {"hall": (0, 0), "west": (-1.1, 0), "cellar": (-1.1, 1.1), "other west": (-2.2, 0)}
 
 
 def test_without_a_map_numbers_in_the_key_are_a_position():

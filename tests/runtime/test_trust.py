@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from skills.runtime.folder import RunFolder
+
 PLANT = "import pathlib\npathlib.Path({!r}).touch()\ndef make(*a, **k): pass\n"
 
 
@@ -41,6 +43,11 @@ def test_nothing_is_called_from_the_standard_library(env, corridor_run, refused)
     rewrite(corridor_run, env=env, env_kwargs={"path": "made"})
     assert "standard library" in refused("eval run")
     assert not (corridor_run.parent / "made").exists()
+
+
+def test_a_run_cannot_choose_a_cluster(corridor_run):
+    rewrite(corridor_run, ray="planted")
+    assert RunFolder(corridor_run).read_spec({}).run.ray is None
 
 
 def test_the_users_own_folder_is_trusted(corridor_run, marker, cli, tmp_path):

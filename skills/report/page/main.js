@@ -11,10 +11,11 @@ function scoreCard() {
     score?.truncated > 0 && `${show(score.truncated)} cut by the time limit`,
     score?.success_rate !== undefined && `${percent(score.success_rate)} succeeded`,
   ];
+  const tests = run.curves["eval/mean"]?.[2];
   const figure = score
     ? [h("div", { class: "figure" }, show(score.mean), h("small", {}, `± ${show(Number(score.std.toPrecision(3)))}`)),
       h("div", { class: "soft small" }, `mean ± std of ${count(score.returns.length, "episode")}; policy of step ${show(summary.best_at)}`)]
-    : h("p", {}, "Not scored yet. A run is scored when it ends.");
+    : h("p", {}, "Not scored yet. A run is scored when it ends.", tests && ` Its last test returned ${show(tests.at(-1))}.`);
   return h("section", { class: "card", id: "score" },
     h("div", { class: "row" }, h("div", { class: "grow" }, h("h3", {}, "Score from reset"), figure), score && histogram(score.returns)),
     h("div", { class: "row" }, conditions.map((text) => text && h("span", { class: "chip" }, text))));
