@@ -103,8 +103,8 @@ class Actor:
             ending = "timeout"  # It had its chance, or an edge longer than the episode could never fail.
         experience = None
         if order.record:
-            actions, exploring, rewards, places = zip(*steps, strict=True)
-            columns = np.array(inputs), np.array(actions), np.array(exploring), np.array(rewards, np.float32)
+            actions, explored, rewards, places = zip(*steps, strict=True)
+            columns = np.array(inputs), np.array(actions), np.array(explored), np.array(rewards, np.float32)
             experience = Experience(*columns, [*places], ending)
         entered = not (epsilon or order.aside or order.peek or self._over) and ending != "died"
         entered &= ending in ("arrived", "strayed") or order.target is None
@@ -147,8 +147,9 @@ class Actor:
                 break
             self._report.bursts.append(node)
             longest = round(config.repeat ** rng.choice((0.25, 0.5, 1))) if config.vary_repeat else config.repeat
-            action: Action = 0
-            held = 0
+            action, held = self.world.moment.executed, 0
+            if config.momentum and action != -1 and rng.random() < config.momentum:
+                held = rng.randint(1, config.burst)
             skill = rng.randrange(self._skills.count) if self._skills else 0
             for _ in range(config.burst):
                 if held <= 0 or (config.skip_idle and self._notes.looped):

@@ -17,12 +17,13 @@ class Archive:
         self.sites: dict[Node, Site] = {}
         self._rng = rng
 
-    def add(self, find: Sighting) -> bool:
+    def add(self, find: Sighting, haste: float) -> bool:
         """Keeps an arrival if it is its region's best. One with a higher score makes the region new again."""
         site = self.sites.setdefault(find.region, Site(find.name, find.region, 0, find.spot))
-        if site.merit and find.merit[0] > site.merit[0]:
-            site.visits = 0
-        return site.offer(find.merit, find.snapshot)
+        richer = site.merit and find.merit[0] > 1.02 * site.merit[0]
+        if kept := site.offer(find.merit, find.snapshot, haste):
+            site.visits = 0 if richer else site.visits
+        return kept
 
     def count(self, burst: Report) -> None:
         """A burst that died counts for less: hazards are where search is stuck, so they should get more of it."""
@@ -42,7 +43,8 @@ class Archive:
         # Each area gets as many steps as any other, so one that has only just been entered gets many for its size.
         weights = ((10.0 + np.array([site.visits for site in sites])) * [sizes[area] for area in areas]) ** -2
         scores = np.array([site.merit[0] if site.merit else -np.inf for site in sites])
-        rank = np.unique(-scores, return_inverse=True)[1]
+        # Scores within a tenth of each other count as alike.
+        rank = np.unique(-np.floor(np.log1p(np.maximum(scores, 0)) / np.log(1.1)), return_inverse=True)[1]
         leading = weights / np.bincount(rank, weights)[rank] * 0.5**rank
         chances = weights / weights.sum() + leading / leading.sum()
         chosen = [sites[index] for index in self._rng.choice(len(sites), count, p=chances / 2)]

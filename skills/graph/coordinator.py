@@ -67,7 +67,7 @@ class Coordinator:
         """Never passes `total` steps. Returns the means of the statistics of the workers that learned."""
         self.graph.now = self.steps
         trips, crews = self.manager.trips(self.steps, total), self._crews
-        briefing = self._briefing
+        briefing, self._briefing.haste = self._briefing, self.manager.haste
         briefing.weights |= {worker: self.roster.weights.get(worker) for worker in self.roster.changed}
         busy = min(crews, len(trips))
         left = total - self.steps

@@ -15,7 +15,7 @@ from skills.graph.config import EdgeConfig
 from skills.graph.edge import Demo, Edge
 from skills.graph.nodes import Node
 from skills.graph.perception import Spot
-from skills.graph.trips import Merit, Report
+from skills.graph.trips import Merit, Report, beats
 from skills.graph.world import Snapshot
 
 _QUICK = 5  # A burst that dies within this many steps began from a doomed state.
@@ -41,9 +41,9 @@ class Site:
         assert self.positions is not None
         return self.positions[:-1] / self.positions[-1]
 
-    def offer(self, merit: Merit, snapshot: Snapshot | None) -> bool:
+    def offer(self, merit: Merit, snapshot: Snapshot | None, haste: float = 0.0) -> bool:
         """Makes an arrival the anchor, if it is the best so far."""
-        if self.merit is not None and merit <= self.merit:
+        if not beats(merit, self.merit, haste):
             return False
         self.merit, self.anchor, self.quick_deaths = merit, snapshot, 0
         return True

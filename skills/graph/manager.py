@@ -18,6 +18,7 @@ class Manager:
     def __init__(self, planner: Planner, roster: Roster, explorer: Explorer, config: GraphConfig, restores: bool):
         self.graph, self.planner, self.roster, self.explorer = planner.graph, planner, roster, explorer
         self.config, self.restores, self.rng = config, restores, roster.rng
+        self.haste = 0.0  # What a step saved on the way to a state is worth, in score.
 
     def trips(self, spent: int, total: int) -> list[Trip]:
         """The next round's trips, at least one, with `spent` of the run's `total` steps gone."""

@@ -8,7 +8,7 @@ from skills.graph import nodes
 from skills.graph.attempt import Action, Rules
 from skills.graph.edge import LONGEST_DEMO, Demo
 from skills.graph.nodes import Node
-from skills.graph.trips import Briefing, Crossing, Merit, Report, Sighting, Trip
+from skills.graph.trips import Briefing, Crossing, Merit, Report, Sighting, Trip, beats
 from skills.graph.world import Step, World
 
 
@@ -24,7 +24,7 @@ class Notes:
         self.known.merits |= briefing.merits
         self.known.documented |= briefing.documented
         self.known.exhausted |= briefing.exhausted
-        self._reported = {}
+        self.known.haste, self._reported = briefing.haste, {}
 
     def begin(self, trip: Trip, report: Report) -> None:
         """Called with the world at the trip's start."""
@@ -49,7 +49,7 @@ class Notes:
 
     def _sets_record(self, key: Node) -> bool:
         best = self._reported.get(key) or self.known.merits.get(key)
-        if best is not None and self._merit() <= best:
+        if not beats(self._merit(), best, self.known.haste):
             return False
         self._reported[key] = self._merit()
         return True

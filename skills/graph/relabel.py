@@ -41,7 +41,7 @@ def _relabelled_archive(archive: list[dict[str, Any]], start: Node, reward: Rewa
             site.merit = score, site.merit[1]
             site.anchor = site.anchor._replace(moment=site.anchor.moment._replace(score=score))
     found = max([0.0, *(site.merit[0] for site in sites if site.merit)])
-    counts = {"_found": found, "_surveyed": 0.0, "_searched": 0, "_gained_at": 0, "_peak": 0.0}
+    counts = {"_found": found, "_surveyed": 0.0, "_searched": 0, "_gained_at": 0, "_peak": 0.0, "haste": 0.0}
     return {"archive": [site.to_plain() for site in sites], **counts}
 
 

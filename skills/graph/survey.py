@@ -56,7 +56,7 @@ class Surveyor:
             final = index == len(path) - 1
             due = known[index] or (index - cut >= spacing and not any(known[index : index + spacing]))
             if final or (due and places[entry] is not None):
-                safe = self._is_safe(points[entry].sighting)
+                safe = self._is_safe(points[entry].sighting, may_drift=known[index] or index - cut >= 2 * spacing)
                 if safe or final:
                     legs.append(self._leg(points, survey.trail, path[cut][1], entry, safe))
                     cut = index
@@ -79,8 +79,11 @@ class Surveyor:
                 break
         return points
 
-    def _is_safe(self, sighting: Sighting) -> bool:
-        """Whether doing nothing there neither moves nor harms the agent. With no idle action, any place will do."""
+    def _is_safe(self, sighting: Sighting, may_drift: bool) -> bool:
+        """Whether doing nothing there neither kills the agent nor, unless it `may_drift`, moves or costs it.
+
+        With no idle action, any place will do.
+        """
         world, steps = self._world, self._config.still_steps
         if nodes.ending_of(sighting.node) or sighting.snapshot is None or self._budget() < steps:
             return False
@@ -89,7 +92,8 @@ class Surveyor:
         world.restore(sighting.snapshot, 0, steps)
         for _ in range(steps):
             step = self._step(world.idle, False)
-            if step.place != sighting.node or step.life_lost or step.over or step.reward < self._notes.rules.step_cost:
+            disturbed = step.place != sighting.node or step.reward < self._notes.rules.step_cost
+            if step.life_lost or step.over or (disturbed and not may_drift):
                 return False
         return True
 

@@ -18,7 +18,9 @@ _ROUND = 1000  # Steps in a round of search alone.
 _WAITING = 0.15  # The share of bursts that begin with a wait, since an anchor has only one phase of a hazard.
 _LEAD = 0.35  # The most of the budget that search may take before any training.
 _PATIENCE = 0.1  # Search is gaining until it has doubled its steps, and spent this share more, with no better score.
+_WORTHWHILE = 1.04  # How much better a trail must be for a new route to be learned.
 _STALL = 150_000  # Steps of practice with no gain, after which search has its largest share.
+_HASTE = 0.2  # A step saved is worth this share of what the best trail earns in one, since games have clocks.
 _LATE = 0.9  # After this share of the budget, there is no time to learn a new route.
 
 
@@ -38,7 +40,7 @@ class TrailManager(RouteManager):
         if gaining or not self._found:
             return self._searches(max(1, self._afford("search", _ROUND)))
         ready = not self.graph.prizes or (self._realised > 0.2 and spent < _LATE * total)
-        if self._found > self._surveyed and ready and (best := self.archive.best()) and best.anchor:
+        if self._found > _WORTHWHILE * self._surveyed and ready and (best := self.archive.best()) and best.anchor:
             self._surveyed, self._peak, self._idle_practice = self._found, 0.0, 0
             return [self._trip("search", None, {}, survey=Survey(best.anchor.trail, frozenset(self._stops)))]
         return super().trips(spent, total)
@@ -53,10 +55,11 @@ class TrailManager(RouteManager):
         if (site := self._sites.get(trip.seed)) and site.anchor is trip.start and not trip.wait and site.doomed(report):
             briefing.merits[site.region] = None
         for find in report.finds:
-            if self.archive.add(find):
+            if self.archive.add(find, self.haste):
                 briefing.merits[find.region] = find.merit
                 if find.merit[0] > self._found:
                     self._found, self._gained_at = find.merit[0], self._searched
+                    self.haste = _HASTE * self._found / max(1, -find.merit[1])
         self.archive.count(report)
         for (source, target, reward, paid, demo), waypoints, safe in report.legs:
             if self.graph.edge(source, target) is None:
@@ -73,7 +76,9 @@ class TrailManager(RouteManager):
         least = self.config.search.share
         stalled = min(1.0, self._idle_practice / _STALL)
         return (
-            least if self._found > self._surveyed else least + max(0.0, 0.8 - least) * max(self._realised**3, stalled)
+            least
+            if self._found > _WORTHWHILE * self._surveyed
+            else least + max(0.0, 0.8 - least) * max(self._realised**3, stalled)
         )
 
     def _searches(self, count: int) -> list[Trip]:
@@ -85,7 +90,7 @@ class TrailManager(RouteManager):
         return trips if self.archive.sites else [self._trip("search", None, {}, search=True)]
 
     def state_dict(self) -> dict[str, Any]:
-        names = ("_stops", "_searched", "_gained_at", "_found", "_surveyed", "_peak", "_idle_practice")
+        names = ("_stops", "_searched", "_gained_at", "_found", "_surveyed", "_peak", "_idle_practice", "haste")
         own = {name: getattr(self, name) for name in names}
         return super().state_dict() | own | {"archive": self.archive.state_dict()}
 

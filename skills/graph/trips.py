@@ -19,6 +19,11 @@ Purpose = Literal["search", "practice", "walk"]
 Merit = tuple[float, int]  # Of an arrival: its score less the usual step costs, and minus its steps.
 
 
+def beats(new: Merit, old: Merit | None, haste: float = 0.0) -> bool:
+    """Whether an arrival is better than another, if each step saved is worth `haste`."""
+    return old is None or (new[0] + haste * new[1], new[1]) > (old[0] + haste * old[1], old[1])
+
+
 class Survey(NamedTuple):
     """Asks for a trail that search found to be replayed, and cut into edges."""
 
@@ -48,6 +53,7 @@ class Briefing:
     merits: dict[Node, Merit | None] = field(default_factory=dict)  # Only better arrivals are reported.
     documented: set[tuple[Node, Node]] = field(default_factory=set)  # Edges that need no more demos.
     exhausted: set[Node] = field(default_factory=set)  # Nodes at their visit limit.
+    haste: float = 0.0  # As `beats` takes it.
 
 
 class Sighting(NamedTuple):
