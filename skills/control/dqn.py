@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 
 from skills.control.agent import Metrics, Task, inherited
 from skills.control.off_policy import Experience, OffPolicyConfig, make_network
-from skills.core.losses import dueling, huber, q_learning_target
+from skills.core.losses import dueling, q_learning_target
 from skills.core.networks import MLP, ConvNet, parameters, polyak, with_pullback
 from skills.core.optimizer import Optimizer
 from skills.core.pixels import SMALLEST_SIDE, Frames
@@ -114,17 +115,17 @@ class DQN(Stateful):
             next_q = self.online(batch.next_obs) @ self.readout if config.double else next_q_target
             targets = q_learning_target(batch.reward, batch.discount, next_q, next_q_target)
 
-        errors = []
-        columns = batch.obs, self.readout.T[batch.action[:, 0]], targets, targets.new_tensor(weights)
-        for obs, readout, target, weight in zip(*(column.chunk(count) for column in columns), strict=True):
+        errors, readouts = [], self.readout.T[batch.action[:, 0]]
+        shares = readouts * targets.new_tensor(weights / config.batch_size)[:, None]
+        columns = batch.obs, readouts, shares, targets[:, None]
+        for obs, readout, share, target in zip(*(column.chunk(count) for column in columns), strict=True):
             output, pullback = with_pullback(self.online, obs)
-            q = (output * readout).sum(1)
+            q = (output * readout).sum(1, keepdim=True)
             errors.append(q - target)
-            loss, gradient = huber(errors[-1], weight)
-            self.optimizer.step(pullback(gradient[:, None] * readout), lr_scale)
+            self.optimizer.step(pullback(errors[-1].clamp(-1, 1) * share), lr_scale)  # The Huber loss's gradient.
         if config.priority_alpha:  # Divergence is reported, with its cure, at the next action.
-            replay.prioritize(slots, torch.cat(errors).nan_to_num().numpy(force=True))
-        return {"critic/loss": loss, "critic/q": q}
+            replay.prioritize(slots, torch.cat(errors)[:, 0].nan_to_num().numpy(force=True))
+        return {"critic/loss": F.huber_loss(q, target), "critic/q": q}
 
     def _store_frames(self, frames: Frames, transition: Transition) -> Transition:
         if len(replay := self.experience.replay) == replay.capacity:

@@ -8,12 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from skills.control.agent import AgentConfig, Metrics, Task, inherited
 from skills.core.distributions import Categorical, Gaussian
-from skills.core.networks import MLP, Activation
+from skills.core.networks import MLP, Activation, with_pullback
 from skills.core.normalizers import ObservationNormalizer, ReturnNormalizer, normalize
 from skills.core.optimizer import Optimizer
 from skills.core.returns import generalized_advantages
@@ -115,9 +114,10 @@ class ActorCritic(Stateful):
         returns = rollout.returns[:, None]
         for _ in range(epochs):
             for rows in self.minibatches(len(returns), batch_size):
-                loss = F.mse_loss(self.critic(rollout.obs[rows]), returns[rows])
-                self.critic_optimizer.minimize(loss, lr_scale)
-        return {"critic/loss": loss, "critic/return": returns / self.rewards.scale}
+                value, pullback = with_pullback(self.critic, rollout.obs[rows])
+                error = value - returns[rows]
+                self.critic_optimizer.step(pullback(error * (2 / len(error))), lr_scale)  # Of the mean squared error.
+        return {"critic/loss": error.square(), "critic/return": returns / self.rewards.scale}
 
     def policy_state(self) -> dict[str, Any]:
         normalizers = {"observations": self.observations.state_dict(), "rewards": self.rewards.state_dict()}

@@ -36,13 +36,6 @@ def dueling(output: Tensor) -> Tensor:
     return advantage + (value - advantage.mean(1, keepdim=True))
 
 
-def huber(error: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-    """The weighted mean of half the squared errors [B], which turn linear beyond 1, and its gradient [B]."""
-    slope = error.clamp(-1, 1)
-    gradient = slope * weight / len(error)
-    return gradient.dot(error.sub(slope, alpha=0.5)), gradient
-
-
 def conjugate_gradient(product: Callable[[Tensor], Tensor], b: Tensor, iterations: int) -> Tensor:
     """Approaches the x with product(x) = b, for a symmetric positive definite linear `product`."""
     x, residual, direction = torch.zeros_like(b), b, b

@@ -61,7 +61,7 @@ class MLP(Stateful):
             return self.plain(x, weights)
         if torch.is_grad_enabled() and (weights.requires_grad or x.requires_grad):
             return _OneNode.apply(x, weights, self)
-        return self._forward(x)[-1]
+        return self._forward(x.detach())[-1]
 
     def plain(self, x: Tensor, weights: Tensor) -> Tensor:
         """The same function of any `weights`, in ordinary operations: slower, but it has second derivatives."""
@@ -145,7 +145,7 @@ class _OneNode(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weights: Tensor, network: MLP) -> Tensor:
-        *ctx.inputs, output = network._forward(x)
+        *ctx.inputs, output = network._forward(x.detach())
         ctx.network = network
         return output
 
@@ -159,6 +159,9 @@ def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     (rows, inner), columns = left.shape, right.shape[1]
     if _ONEDNN and rows * inner * columns >= 2**21 and min(rows, inner, columns) >= 32:
         return torch.ops.mkldnn._linear_pointwise.default(left, right.T, bias, "none", [], "")
+    if 1 < columns < 8 and inner >= 32:  # On AMD processors torch.mm takes four times as long over so few columns.
+        product = left.numpy().dot(right.numpy())
+        return torch.from_numpy(product if bias is None else product + bias.numpy())
     return torch.mm(left, right) if bias is None else torch.addmm(bias, left, right)
 
 

@@ -25,7 +25,7 @@ class Optimizer(Stateful):
         self._values = [p.detach() for p in parameters]
         self.means = tuple(torch.zeros_like(p) for p in self._values)
         self.squares = tuple(torch.zeros_like(p) for p in self._values)
-        self.steps = torch.zeros((), device=parameters[0].device)
+        self.steps, self._clock = 0, torch.zeros((), device=parameters[0].device)
 
     def minimize(self, loss: Tensor, lr_scale: float = 1.0) -> None:
         """One step down the gradient of a scalar. No `.grad` is read or written."""
@@ -33,14 +33,25 @@ class Optimizer(Stateful):
 
     def step(self, grads: Sequence[Tensor], lr_scale: float = 1.0) -> None:
         if self.max_grad_norm is not None:
-            norm = sum(float(grad.ravel().dot(grad.ravel())) for grad in grads) ** 0.5
+            norm = sum(float(flat.dot(flat)) for flat in map(torch.ravel, grads)) ** 0.5
             if norm > self.max_grad_norm:
                 grads = [grad * (self.max_grad_norm / norm) for grad in grads]
         self.steps += 1
         lr = self.lr * lr_scale
+        if self.steps % 100 == 0:  # A dead unit's moments would fade into subnormal numbers, which are slow.
+            for moment in (*self.means, *self.squares):
+                moment.masked_fill_(moment.abs() < 1e-30, 0)
         if self.rule == "adam":
+            self._clock.fill_(self.steps)
             torch._fused_adam_(
-                *(self._values, list(grads), self.means, self.squares, [], [self.steps] * len(grads)),
+                *(
+                    self._values,
+                    list(grads),
+                    self.means,
+                    self.squares,
+                    [],
+                    [self._clock] * len(grads),
+                ),
                 lr=lr,
                 beta1=0.9,
                 beta2=0.999,

@@ -86,12 +86,6 @@ def test_dueling_centres_each_row_alone():
     assert losses.dueling(tensor([[1.0, 3.0, 10.0], [10.0, 30.0, 0.0]])).tolist() == [[9, 11], [-10, 10]]
 
 
-def test_huber_loss_weights_each_error():
-    loss, gradient = losses.huber(tensor([0.5, -4.0]), weight=tensor([1.0, 0.5]))
-    assert loss == (0.125 + 0.5 * 3.5) / 2
-    assert gradient.tolist() == [0.25, -0.25]
-
-
 def test_conjugate_gradient_solves_two_unknowns_in_two_steps():
     matrix = tensor([[4.0, 1.0], [1.0, 3.0]])
     assert_close(losses.conjugate_gradient(matrix.mv, tensor([1.0, 2.0]), 2), tensor([1 / 11, 7 / 11]))
@@ -123,7 +117,7 @@ def test_gaussians_agree_with_torch():
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
-@pytest.mark.parametrize("sizes", [(3, 2), (3, 8, 5, 2), (160, 192, 128, 1)])  # The last is wide enough for oneDNN.
+@pytest.mark.parametrize("sizes", [(3, 2), (3, 8, 40, 2), (160, 192, 128, 1)])  # Between them, every product.
 def test_fast_mlp_matches_ordinary_autograd(sizes, activation):
     rng = np.random.default_rng(0)
     network = MLP(sizes, activation, rng)

@@ -109,6 +109,20 @@ def test_td3_delays_its_actor():
     assert (agent.critic_optimizer.steps, agent.actor_optimizer.steps) == (12, 4)  # 48 actions past the warm-up.
 
 
+def test_dqn_steps_down_the_weighted_huber_loss():
+    settings = {"hidden": (), "dueling": False, "normalize_observations": False, "batch_size": 2}
+    agent = new_learner("dqn", lambda: Steady(spaces.Discrete(2)), **settings)[1].agent
+    agent.online.weights.detach().zero_()
+    obs, steps = np.float32([[2], [1]]), []
+    rows = obs, np.array([[0], [1]]), np.float32([-0.5, 4]), np.zeros(2, np.float32), obs
+    agent.experience.replay.add(dict(zip(Batch._fields, rows, strict=True)))
+    agent.experience.replay.sample = lambda *_: (np.arange(2), np.float32([1, 0.5]))
+    agent.optimizer.step = lambda grads, _: steps.append(grads[0].tolist())
+    agent.update(1, beta=1.0, lr_scale=1.0)
+    # Errors of 0.5 and -4 have slopes of 0.5 and -1. Weighted and averaged, they are the biases' gradient.
+    assert steps == [[2 * 0.25, -0.25, 0.25, -0.25]]
+
+
 def prepared(algorithm, actions=None, **settings):
     """An agent, and a rollout in which action 1 is good and action 0 bad."""
     agent = new_learner(algorithm, lambda: Steady(actions or spaces.Discrete(2)), **settings)[1].agent

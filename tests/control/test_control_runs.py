@@ -61,19 +61,23 @@ def assert_same(left, right):
 
 def test_the_command_learns_cartpole_and_leaves_a_whole_run(tmp_path, capsys):
     run = tmp_path / "run"
-    words = f"train ppo CartPole-v1 --steps 12_003 --gamma 0.97 --gif-seconds 0.2 --out {run}".split()
+    words = f"train ppo CartPole-v1 --steps 12_003 --rollout 32 --gif-seconds 0.2 --out {run}".split()
     done = subprocess.run([sys.executable, "-m", "skills", *words], capture_output=True, text=True, check=True)
     assert "Score from reset" in done.stdout
     assert "error" not in done.stderr
     assert json.loads((run / "summary.json").read_text())["steps"] == 12_003
-    config = json.loads((run / "config.json").read_text())
-    assert (config["gamma"], config["rollout"]) == (0.97, 32)  # The user's, and the preset's.
     for name in ("train/return", "train/length", "action/std", "actor/loss", "critic/loss", "time/steps_per_second"):
         assert logged(run, name)
     with Image.open(run / "best.gif") as gif:
         assert gif.n_frames > 1
     assert main(["eval", str(run), "--episodes", "5", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["mean"] > 150  # Random actions score 22.
+
+
+def test_a_preset_is_saved_in_the_config_and_the_users_setting_wins(tmp_path):
+    skills.train("ppo", "Pendulum-v1", out=tmp_path, **quiet(steps=8, gamma=0.97))
+    config = json.loads((tmp_path / "config.json").read_text())
+    assert (config["gamma"], config["rollout"]) == (0.97, 200)
 
 
 def test_every_preset_is_valid_and_names_a_real_environment():
