@@ -7,7 +7,8 @@ Each run has a process of its own. The three take turns, a stretch of steps at a
 speed falls on all alike. A run's clock starts after its imports, and stops for tests and for the others' turns. It ends
 at the first test that reaches the task's score, or at its budget. Steps per second are over the stretches that all
 three ran, less the first, which holds the warm-up and JAX's compilation. Time to the score includes the first. No
-library writes logs or checkpoints.
+library writes logs or checkpoints. `cpu_share` is CPU time over wall time: well below 1, something else had the core.
+New results replace those of the same algorithm, library and seed.
 """
 
 from __future__ import annotations
@@ -18,8 +19,6 @@ import importlib
 import itertools
 import json
 import os
-import platform
-import re
 import resource
 import subprocess
 import sys
@@ -29,9 +28,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from control_results import save_runs
+
 RESULTS = Path(__file__).parent / "results" / "control_speed.json"
 LIBRARIES = {"skills": "hierarchical-skills", "stable_baselines3": "stable-baselines3", "sbx": "sbx-rl"}
-TEST_EPISODES, FEWEST_STRETCHES = 10, 4
+TEST_EPISODES, FEWEST_STRETCHES = 10, 3
 Actor = Callable[[Any], Any]
 
 
@@ -50,6 +51,7 @@ OUR_PENDULUM = {"gamma": 0.98, "hidden": (256, 256), "batch_size": 256, "warmup"
 OUR_PENDULUM |= {"actor_lr": 1e-3, "critic_lr": 1e-3, "tau": 0.005, "n_step": 1, "update_ratio": 1}
 THEIR_PENDULUM = {"gamma": 0.98, "batch_size": 256, "learning_starts": 500, "learning_rate": 1e-3}
 # PPO and DQN have the RL Baselines3 Zoo's settings for CartPole, with constant learning rate and clip range.
+# dqn-small has Stable-Baselines3's own defaults, which need far more steps to learn, so it shows speed alone.
 TASKS = {
     "ppo": Task(
         *("CartPole-v1", 475, 5120, 51_200),
@@ -65,6 +67,14 @@ TASKS = {
         {"learning_rate": 2.3e-3, "batch_size": 64, "learning_starts": 1000, "train_freq": 256, "gradient_steps": 128}
         | {"target_update_interval": 10, "exploration_final_eps": 0.04, "exploration_fraction": 0.16},
     ),
+    "dqn-small": Task(
+        *("CartPole-v1", 475, 5120, 20_480),
+        {"lr": 1e-4, "batch_size": 32, "warmup": 100, "update_every": 4, "update_ratio": 0.25, "target_period": 2500}
+        | {"final_epsilon": 0.05, "epsilon_share": 0.1, "hidden": (64, 64), "gamma": 0.99}
+        | {"double": False, "dueling": False, "n_step": 1, "noise_correlation": 0.0},
+        {"learning_rate": 1e-4, "batch_size": 32, "learning_starts": 100, "train_freq": 4, "gradient_steps": 1}
+        | {"target_update_interval": 10_000, "exploration_final_eps": 0.05, "exploration_fraction": 0.1},
+    ),
     "sac": Task("Pendulum-v1", -200, 1000, 8000, OUR_PENDULUM | {"temperature": 1.0}, THEIR_PENDULUM),
     "td3": Task("Pendulum-v1", -200, 1000, 10_000, OUR_PENDULUM | {"noise": 0.1}, THEIR_PENDULUM),
 }
@@ -74,7 +84,7 @@ def learn_ours(algorithm: str, seed: int, pause: Callable[[int, Actor], bool]) -
     from skills.runtime.spec import make_spec
 
     task = TASKS[algorithm]
-    spec = make_spec("train", algorithm, PLAIN | task.ours | {"env": task.env, "seed": seed})
+    spec = make_spec("train", algorithm.partition("-")[0], PLAIN | task.ours | {"env": task.env, "seed": seed})
     learner = spec.method.make_learner(spec, None)
     for mark in range(task.stretch, task.budget + 1, task.stretch):
         while learner.steps < mark:
@@ -94,7 +104,8 @@ def learn_theirs(library: str, algorithm: str, seed: int, pause: Callable[[int, 
     if algorithm == "td3":
         settings["action_noise"] = NormalActionNoise(np.zeros(1), np.full(1, task.ours["noise"]))
     env = make_vec_env(task.env, task.ours.get("envs", 1), seed)
-    model = getattr(sys.modules[library], algorithm.upper())("MlpPolicy", env, seed=seed, device="cpu", **settings)
+    kind = getattr(sys.modules[library], algorithm.partition("-")[0].upper())
+    model = kind("MlpPolicy", env, seed=seed, device="cpu", **settings)
 
     def on_step(*_: Any) -> bool:
         steps = model.num_timesteps
@@ -104,32 +115,33 @@ def learn_theirs(library: str, algorithm: str, seed: int, pause: Callable[[int, 
 
 
 def serve(library: str, algorithm: str, seed: int) -> None:
-    """Learns for one stretch at each line of input, and answers with the steps, seconds, score and peak megabytes."""
+    """Learns for a stretch at each line of input, and answers with steps, seconds, score, peak MB and CPU share."""
     import gymnasium as gym
     import torch
 
     torch.set_num_threads(1)
     importlib.import_module("skills.runtime.training" if library == "skills" else library)
-    env, seconds = gym.make(TASKS[algorithm].env), 0.0
+    env, seconds, busy = gym.make(TASKS[algorithm].env), 0.0, 0.0
 
     def pause(steps: int, act: Actor) -> bool:
-        nonlocal began, seconds
-        seconds, total = seconds + time.perf_counter() - began, 0.0
+        nonlocal began, seconds, busy
+        seconds, busy, total = seconds + time.perf_counter() - began[0], busy + time.process_time() - began[1], 0.0
         for episode in range(TEST_EPISODES):
             (obs, _), over = env.reset(seed=1000 + episode), False
             while not over:
                 obs, reward, terminated, truncated, _ = env.step(act(obs))
                 total, over = total + float(reward), terminated or truncated
         megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-        print(json.dumps([steps, round(seconds, 3), round(total / TEST_EPISODES, 1), megabytes]), flush=True)
+        point = steps, round(seconds, 3), round(total / TEST_EPISODES, 1), megabytes, round(busy / seconds, 2)
+        print(json.dumps(point), flush=True)
         go_on = bool(sys.stdin.readline())
-        began = time.perf_counter()
+        began = time.perf_counter(), time.process_time()
         return go_on
 
     print(json.dumps(metadata.version(LIBRARIES[library])), flush=True)
     if not sys.stdin.readline():
         return
-    began = time.perf_counter()
+    began = time.perf_counter(), time.process_time()
     if library == "skills":
         learn_ours(algorithm, seed, pause)
     else:
@@ -154,7 +166,7 @@ def compare(algorithm: str, seed: int, pythons: dict[str, str], quick: bool) -> 
             children[library], versions[library] = stack.enter_context(child), answer(child)
         for turn in range(2 if quick else task.budget // task.stretch):
             for library, child in children.items():
-                if turn < FEWEST_STRETCHES or all(score < task.score for _, _, score, _ in curves[library]):
+                if turn < FEWEST_STRETCHES or all(score < task.score for _, _, score, *_ in curves[library]):
                     print(file=child.stdin, flush=True)
                     curves[library].append(answer(child))
     shared = min(map(len, curves.values()))
@@ -162,8 +174,9 @@ def compare(algorithm: str, seed: int, pythons: dict[str, str], quick: bool) -> 
         (first_steps, first_seconds, *_), (steps, seconds, *_) = curve[0], curve[shared - 1]
         yield {"algorithm": algorithm, "library": library, "version": versions[library], "seed": seed} | {
             "steps_per_second": round((steps - first_steps) / (seconds - first_seconds), 1),
-            "seconds_to_score": next((seconds for _, seconds, score, _ in curve if score >= task.score), None),
+            "seconds_to_score": next((seconds for _, seconds, score, *_ in curve if score >= task.score), None),
             "peak_megabytes": curve[-1][3],
+            "cpu_share": curve[-1][4],
             "steps_seconds_score": [point[:3] for point in curve],
         }
 
@@ -184,19 +197,12 @@ def main() -> None:
 
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # Children inherit it.
     pythons = {library: sys.executable if library == "skills" else args.peer_python for library in args.libraries}
-    runs = []
     for seed, algorithm in itertools.product(args.seeds, args.algorithms):
-        for run in compare(algorithm, seed, pythons, args.quick):
-            runs.append(run)
+        runs = list(compare(algorithm, seed, pythons, args.quick))
+        for run in runs:
             print(*(f"{name}={value}" for name, value in list(run.items())[:-1]), flush=True)
-    if not args.quick:
-        model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-        lines = ",\n".join(map(json.dumps, runs))
-        partial = args.out.with_suffix(".partial")
-        partial.write_text(
-            f'{{"cpu": {json.dumps(model[1] if model else platform.machine())}, "runs": [\n{lines}\n]}}\n'
-        )
-        partial.replace(args.out)
+        if not args.quick:
+            save_runs(args.out, runs, ("algorithm", "seed", "library"))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ class SACFormConfig:
     tune_temperature: bool = setting(False, "tune the temperature to hold target_entropy")
     target_entropy: float = setting(-0.5, "for each axis of the action", high=0.69)
     noise_correlation: float = setting(0.5, "of exploration noise from one action to the next", low=0, high=0.999)
+    wander: float = setting(0.0, "share of episodes that turn to random actions part way through", low=0, high=1)
 
 
 @dataclass(frozen=True)

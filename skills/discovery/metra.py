@@ -19,7 +19,7 @@ from skills.discovery.config import DiscoveryConfig, SACFormConfig
 
 @dataclass(frozen=True)
 class METRAConfig(DiscoveryConfig):
-    sac: SACFormConfig = field(default_factory=lambda: SACFormConfig(tune_temperature=True))
+    sac: SACFormConfig = field(default_factory=lambda: SACFormConfig(tune_temperature=True, wander=0.8))
     dimensions: int | None = setting(
         None, "learn continuous skills of this many dimensions; --skills of them get numbers", low=2, high=256
     )

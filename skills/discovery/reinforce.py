@@ -22,7 +22,7 @@ from skills.discovery.senses import Senses
 
 class Reinforce(Stateful):
     saved = ("model", "optimizer", "updates")
-    noise_correlation = 0.0  # The gradient holds only for actions drawn from the policy itself.
+    noise_correlation = wander = 0.0  # The gradient holds only for actions drawn from the policy itself.
 
     def __init__(
         self, task: Task, config: DiscoveryConfig, senses: Senses, objective: Objective, rng: np.random.Generator

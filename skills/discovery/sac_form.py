@@ -27,9 +27,10 @@ class SACForm(Stateful):
     ):
         self.task, self.config, self.senses, self.objective, self.rng = task, config, senses, objective, rng
         shared = {name: getattr(config, name) for name in ("hidden", "actor_lr", "critic_lr")}
-        self.sac = SAC(task, SACConfig(**shared, **asdict(config.sac)), rng)
+        own = {name: value for name, value in asdict(config.sac).items() if name != "wander"}
+        self.sac = SAC(task, SACConfig(**shared, **own), rng)
         self.replay = Replay(config.sac.replay_size)
-        self.noise_correlation, self.updates = config.sac.noise_correlation, 0
+        self.noise_correlation, self.wander, self.updates = config.sac.noise_correlation, config.sac.wander, 0
 
     def learn(self, episodes: Sequence[Episode], lr_scale: float) -> Metrics:
         config = self.config.sac

@@ -33,10 +33,15 @@ class Senses(Stateful):
 
     def inputs(self, obs: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """A skill's input: what it sees, then its code [N, Z]."""
-        return np.concatenate([self.normalizer(obs).take(self.seen, 1), codes], 1)
+        return np.concatenate([self.normalizer(obs).take(self.seen, 1), amplified(codes)], 1)
 
     def features(self, obs: np.ndarray) -> np.ndarray:
         return self.normalizer(obs).take(self.chosen, 1)
+
+
+def amplified(codes: np.ndarray) -> np.ndarray:
+    """Codes [..., Z] with a mean square of 1, as features have. Any fainter, and all skills learn the same thing."""
+    return codes * codes.shape[-1] ** 0.5
 
 
 def feature_names(space: spaces.Space) -> list[str]:

@@ -27,7 +27,7 @@ from skills.discovery.senses import Senses
 from skills.runtime.config import RunConfig
 from skills.runtime.devices import find_device
 from skills.runtime.environments import make_env
-from skills.runtime.players import Players
+from skills.runtime.players import Job, Players
 from skills.runtime.presets import find_preset
 from skills.runtime.skill_tests import SkillExaminer
 from skills.runtime.spec import Spec
@@ -94,11 +94,9 @@ class DiscoveryLearner(Stateful):
         config, left = self.spec.config, total - self.steps
         # Near the end of the budget a round has fewer episodes, so that they can still be whole.
         count = min(max(left // self.longest, 1), config.episodes)
-        seeds, limit = self.rng.integers(2**32, size=count).tolist(), min(config.horizon, left // count)
+        jobs, limit = self._draw_jobs(count), min(config.horizon, left // count)
         with np.errstate(over="ignore", invalid="ignore"):  # A NaN in a network has a message of its own.
-            episodes = self._players.play(
-                self.policy_state(), self._draw_codes(count), seeds, limit, self.form.noise_correlation
-            )
+            episodes = self._players.play(self.policy_state(), jobs, limit, self.form.noise_correlation)
             lengths = [int(episode.duration.sum()) for episode in episodes]
             self.steps, self.played = self.steps + sum(lengths), self.played + count
             self.longest = max(self.longest, *lengths)
@@ -130,12 +128,15 @@ class DiscoveryLearner(Stateful):
     def close(self) -> None:
         self._players.close()
 
-    def _draw_codes(self, count: int) -> np.ndarray:
-        """Numbered skills take turns, which is the uniform prior with none of its luck."""
-        codes = self.objective.codes
+    def _draw_jobs(self, count: int) -> list[Job]:
+        codes, rng = self.objective.codes, self.rng
         if self.objective.continuous:
-            return unit(self.rng.standard_normal((count, codes.shape[1])))
-        return codes[np.arange(self.played, self.played + count) % len(codes)]
+            codes = unit(rng.standard_normal((count, codes.shape[1])))
+        else:  # Numbered skills take turns, which is the uniform prior with none of its luck.
+            codes = codes[np.arange(self.played, self.played + count) % len(codes)]
+        # A skill that has run into a corner stays there. Only wandering shows that the way goes on round it.
+        wander_from = np.where(rng.random(count) < self.form.wander, rng.uniform(0, self.longest, count), np.inf)
+        return list(map(Job, codes, rng.integers(2**32, size=count).tolist(), wander_from))
 
 
 def _choose_form(spec: Spec, observations: gym.Space, actions: ActionCodec) -> type[SACForm | Reinforce]:

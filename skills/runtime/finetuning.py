@@ -16,8 +16,9 @@ from skills.control.sac import SAC
 from skills.core.errors import InputError
 from skills.core.networks import MLP
 from skills.discovery.frozen import FrozenSkills
+from skills.discovery.senses import amplified
 from skills.runtime.environments import make_env
-from skills.runtime.players import Player
+from skills.runtime.players import Job, Player
 from skills.runtime.skill_env import read_skills
 from skills.runtime.spec import Spec
 
@@ -63,7 +64,7 @@ def _best_skill(skills: FrozenSkills, factory: Callable[[], gym.Env], seed: int,
     seeds, returns, steps = np.random.default_rng(seed).integers(2**32, size=_TRIALS).tolist(), [], 0
     with contextlib.closing(Player(factory)) as player:
         for code in skills.codes:
-            episodes = player.play(skills.state, np.tile(code, (_TRIALS, 1)), seeds, limit, None)
+            episodes = player.play(skills.state, [Job(code, seed) for seed in seeds], limit, None)
             returns.append(sum(episode.task_return for episode in episodes))
             steps += sum(int(episode.duration.sum()) for episode in episodes)
     return int(np.argmax(returns)), steps
@@ -77,7 +78,7 @@ def _implant(skills: FrozenSkills, skill: int, learner: SAC | ActorCritic) -> No
     sight, from_code = first.view(inputs, width).tensor_split([len(senses.seen)])
     widened = torch.zeros(senses.codec.size, width)
     widened[senses.seen] = sight
-    weights = torch.cat([widened.ravel(), bias + torch.from_numpy(skills.code(skill)) @ from_code, rest])
+    weights = torch.cat([widened.ravel(), bias + torch.from_numpy(amplified(skills.code(skill))) @ from_code, rest])
     learner.actor.load_state_dict({"weights": weights})
     if isinstance(learner, SAC):
         learner.experience.observations.load_state_dict(senses.normalizer.state_dict())

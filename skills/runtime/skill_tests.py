@@ -16,7 +16,7 @@ from skills.discovery.senses import feature_names
 from skills.report.skill_sheet import SkillSheet
 from skills.report.trajectories import draw_on_axes, draw_on_plan
 from skills.runtime.environments import make_env
-from skills.runtime.episodes import Episode, own_global_seeds, play
+from skills.runtime.episodes import Episode, own_global_seeds, play, summarize
 from skills.runtime.spec import Spec
 from skills.runtime.storage import atomic
 
@@ -133,19 +133,10 @@ class SkillExaminer:
             "coverage": float(cells(self._trials)),
         }
         remark = f"{len(table)} of {skills.count} skills" if len(table) < skills.count else "The skills"
-        remark += f" cover {score['coverage']:.0f} cells"
+        remark += f" touch {score['coverage']:.0f} squares of side {self._spec.config.cell_size:g}"
         if "accuracy" in best:
             score["accuracy"] = sum(row["accuracy"] for row in table) / len(table)
             remark += f", and the discriminator names {score['accuracy']:.0%} of their states"
         if any(row["return"] < best["return"] for row in table):
             remark += f". Skill {best['skill']} scores best, with {best['return']:.4g}"
         return score | {"remarks": [remark + "."]}
-
-
-def summarize(episodes: list[Episode]) -> dict[str, Any]:
-    returns, lengths = [episode.total for episode in episodes], [episode.length for episode in episodes]
-    score = {"mean": float(np.mean(returns)), "std": float(np.std(returns)), "returns": returns, "lengths": lengths}
-    score["truncated"] = sum(episode.truncated for episode in episodes)
-    if any(episode.success is not None for episode in episodes):
-        score["success_rate"] = float(np.mean([bool(episode.success) for episode in episodes]))
-    return score
