@@ -71,16 +71,17 @@ class DQN(Stateful):
         return 1 + (self.config.final_epsilon - 1) * min(1.0, progress / self.config.epsilon_share)
 
     def act(self, obs: np.ndarray, progress: float) -> np.ndarray:
-        inputs = self.frames[self.frames.current(obs)] if self.frames else self.experience.observations(obs)
-        action = self.online.predict(inputs)[:, : self.choices].argmax(1, keepdims=True)
         epsilon = 1.0 if self.experience.warming_up else self.epsilon(progress)
         # Keeping the last decision, greedy or random, leaves the share of random actions at epsilon.
         for env, (keep, explore) in enumerate(self.rng.random((len(obs), 2)).tolist()):
             if keep >= self.config.noise_correlation:
                 self.random_actions[env] = int(self.rng.integers(self.choices)) if explore < epsilon else None
-            if self.random_actions[env] is not None:
-                action[env] = self.random_actions[env]
-        return action
+        actions = self.random_actions
+        if None in actions:
+            inputs = self.frames[self.frames.current(obs)] if self.frames else self.experience.observations(obs)
+            greedy = self.online.predict(inputs)[:, : self.choices].argmax(1).tolist()
+            actions = [best if action is None else action for action, best in zip(actions, greedy, strict=True)]
+        return np.array(actions)[:, None]
 
     def observe(self, transition: Transition, progress: float) -> Metrics:
         config = self.config

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from skills.control.agent import Metrics, Task
 from skills.control.on_policy import ActorCritic, OnPolicyConfig, Rollout
-from skills.core.losses import adapt_kl_weight, clipped_surrogate_loss
+from skills.core.losses import adapt_kl_weight, clipped_surrogate_loss, clipped_surrogate_slope
+from skills.core.networks import with_pullback
 from skills.core.settings import setting
 from skills.core.state import Stateful
 from skills.core.transitions import Transition
@@ -47,29 +49,38 @@ class PPO(Stateful):
 
     def update(self, rollout: Rollout, lr_scale: float = 1.0) -> Metrics:
         config, model, (obs, action, advantage, _) = self.config, self.model, rollout
-        with torch.no_grad():
-            old = model.distribution(model.actor(obs))
-            old_log_prob = old.log_prob(action)
 
         @torch.no_grad()
-        def divergence() -> float:
-            return old.kl(model.distribution(model.actor(obs))).mean().item()
+        def policy() -> Any:
+            return model.distribution(model.actor(obs))
 
-        epochs = 0
-        while epochs < config.epochs and not (epochs and config.kl_stop and divergence() > config.kl_stop):
+        old, epochs = policy(), 0
+        old_log_prob = old.log_prob(action)
+        while epochs < config.epochs and not (epochs and config.kl_stop and old.kl(policy()).mean() > config.kl_stop):
             epochs += 1
             for rows in model.minibatches(len(obs), config.batch_size):
-                new = model.distribution(model.actor(obs[rows]))
-                log_prob = new.log_prob(action[rows])
-                loss = clipped_surrogate_loss(log_prob, old_log_prob[rows], advantage[rows], config.clip)
-                if config.entropy_weight:
-                    loss = loss - config.entropy_weight * new.entropy().mean()
-                if config.kl_target:
-                    loss = loss + self.kl_weight * old.rows(rows).kl(new).mean()
-                self.optimizer.minimize(loss, lr_scale)
+                # The surrogate's gradient is written out, which is a fifth faster than autograd.
+                (output, pullback), taken = with_pullback(model.actor, obs[rows]), action[rows]
+                with torch.no_grad():
+                    new = model.distribution(output)
+                ratio = (new.log_prob(taken) - old_log_prob[rows]).exp()
+                grads = new.pull_back(taken, clipped_surrogate_slope(ratio, advantage[rows], config.clip))
+                if config.entropy_weight or config.kl_target:
+                    grads = list(map(torch.add, grads, self._penalty_gradients(output, old.rows(rows))))
+                self.optimizer.step([*pullback(grads[0]), *grads[1:]], lr_scale)
 
-        kl = divergence()
+        new = policy()
+        kl = old.kl(new).mean().item()
+        loss = clipped_surrogate_loss((new.log_prob(action) - old_log_prob).exp(), advantage, config.clip)
         metrics: Metrics = {"actor/loss": loss, "actor/entropy": old.entropy(), "actor/kl": kl, "actor/epochs": epochs}
         if config.kl_target:
             metrics["actor/kl_weight"] = self.kl_weight = adapt_kl_weight(self.kl_weight, kl, config.kl_target)
         return metrics | model.fit_critic(rollout, config.epochs, config.batch_size, lr_scale)
+
+    def _penalty_gradients(self, output: Tensor, old: Any) -> tuple[Tensor, ...]:
+        """Of the KL penalty less the entropy bonus, by the actor's output and by any log standard deviation."""
+        new = self.model.distribution(output.requires_grad_())
+        penalty = -self.config.entropy_weight * new.entropy().mean()
+        if self.config.kl_target:
+            penalty = penalty + self.kl_weight * old.kl(new).mean()
+        return torch.autograd.grad(penalty, [output, *self.model.actor_parameters[1:]], materialize_grads=True)

@@ -26,9 +26,12 @@ class Categorical(NamedTuple):
 
     def log_prob(self, action: Tensor) -> Tensor:
         """action (int64): [B, len(counts)]."""
-        if len(self.counts) > 1:
-            action = action + action.new_tensor([0, *self.counts[:-1]]).cumsum(0)
-        return self.log_probs.gather(1, action).sum(1)
+        return self.log_probs.gather(1, self._columns(action)).sum(1)
+
+    def pull_back(self, action: Tensor, slope: Tensor) -> list[Tensor]:
+        """The gradient of the logits, from that of `log_prob(action)` [B]."""
+        taken = torch.zeros_like(self.log_probs).scatter_(1, self._columns(action), 1.0)
+        return [slope[:, None] * (taken - self.log_probs.exp())]
 
     def entropy(self) -> Tensor:
         return -(self.log_probs.exp() * self.log_probs).sum(1)
@@ -40,6 +43,9 @@ class Categorical(NamedTuple):
     def rows(self, index: Tensor | slice) -> Self:
         return self._replace(log_probs=self.log_probs[index])
 
+    def _columns(self, action: Tensor) -> Tensor:
+        return action + action.new_tensor([0, *self.counts[:-1]]).cumsum(0) if len(self.counts) > 1 else action
+
 
 class Gaussian(NamedTuple):
     mean: Tensor  # [B, A]
@@ -48,6 +54,12 @@ class Gaussian(NamedTuple):
     def log_prob(self, action: Tensor) -> Tensor:
         z = (action - self.mean) * (-self.log_std).exp()
         return -0.5 * (z * z).sum(1) - (self.log_std + _LOG_SQRT_2PI).sum()
+
+    def pull_back(self, action: Tensor, slope: Tensor) -> list[Tensor]:
+        """The gradients of `mean` and `log_std`, from that of `log_prob(action)` [B]."""
+        precision = (-self.log_std).exp()
+        z = (action - self.mean) * precision
+        return [slope[:, None] * z * precision, slope @ (z * z - 1)]
 
     def entropy(self) -> Tensor:
         return (self.log_std + _LOG_SQRT_2PI + 0.5).sum().expand(len(self.mean))

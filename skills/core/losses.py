@@ -8,12 +8,15 @@ import torch
 from torch import Tensor
 
 
-def clipped_surrogate_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, clip: float) -> Tensor:
-    """Minus the objective of PPO (Schulman et al., 2017, equation 7). All are [B]. Returns a scalar."""
-    ratio = (log_prob - old_log_prob).exp()
-    # The paper's min(ratio * A, clip(ratio) * A) bounds the ratio only on the side where it would gain.
-    bounded = ratio.clamp(torch.where(advantage < 0, 1 - clip, 0.0), torch.where(advantage > 0, 1 + clip, torch.inf))
-    return bounded.dot(advantage / -len(advantage))
+def clipped_surrogate_loss(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    """Minus the objective of PPO (Schulman et al., 2017, equation 7). Both are [B]. Returns a scalar."""
+    return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
+
+
+def clipped_surrogate_slope(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    """The gradient [B] of that loss by the log of `ratio`. It is zero where the clipped term is the smaller."""
+    gain = ratio * advantage
+    return gain.masked_fill_(gain > ratio.clamp(1 - clip, 1 + clip) * advantage, 0).div_(-len(gain))
 
 
 def adapt_kl_weight(weight: float, kl: float, target: float) -> float:

@@ -6,7 +6,7 @@ import copy
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from skills.core.errors import RunError
 from skills.core.state import Stateful
 
 Activation = Literal["relu", "tanh"]
+Flat = TypeVar("Flat", Tensor, np.ndarray)
 CPU = torch.device("cpu")
 _ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
@@ -61,7 +62,7 @@ class MLP(Stateful):
             return self.plain(x, weights)
         if torch.is_grad_enabled() and (weights.requires_grad or x.requires_grad):
             return _OneNode.apply(x, weights, self)
-        return self._forward(x.detach())[-1]
+        return self._forward(x)[1]
 
     def plain(self, x: Tensor, weights: Tensor) -> Tensor:
         """The same function of any `weights`, in ordinary operations: slower, but it has second derivatives."""
@@ -101,43 +102,38 @@ class MLP(Stateful):
 
     def _adopt(self, weights: Tensor) -> None:
         self.weights = weights
-        self._layers = self._split(weights.detach())
-        self._arrays = [(weight.numpy(), bias.numpy()) for weight, bias in self._layers] if weights.is_cpu else []
+        self._arrays = self._split(weights.detach().numpy()) if weights.is_cpu else []
 
-    def _split(self, flat: Tensor) -> list[tuple[Tensor, Tensor]]:
+    def _split(self, flat: Flat) -> list[tuple[Flat, Flat]]:
         """Views of each layer's weight [inputs, outputs] and bias [outputs]."""
-        shapes = list(itertools.pairwise(self.sizes))
-        parts = flat.split([size for inputs, outputs in shapes for size in (inputs * outputs, outputs)])
-        return [(parts[2 * depth].view(shape), parts[2 * depth + 1]) for depth, shape in enumerate(shapes)]
+        layers, end = [], 0
+        for inputs, outputs in itertools.pairwise(self.sizes):
+            begin, end = end, end + (inputs + 1) * outputs
+            layers.append((flat[begin : end - outputs].reshape(inputs, outputs), flat[end - outputs : end]))
+        return layers
 
-    def _forward(self, x: Tensor) -> list[Tensor]:
-        """The input of each layer, then the output."""
-        values = [x]
-        for weight, bias in self._layers[:-1]:
-            x = _product(x, weight, bias)
-            if self.activation == "relu":
-                x.relu_()
-            else:
-                np.tanh(array := x.numpy(), out=array)  # On AMD processors, torch's tanh is ten times slower.
-            values.append(x)
-        return [*values, _product(x, *self._layers[-1])]
+    def _forward(self, x: Tensor) -> tuple[list[np.ndarray], Tensor]:
+        """The input of each layer, and the output. Both passes are in numpy, whose calls cost far less than torch's."""
+        inputs = [x.detach().numpy()]
+        for weight, bias in self._arrays[:-1]:
+            inputs.append(_layer(inputs[-1], weight, bias, self.activation))
+        return inputs, torch.from_numpy(_layer(inputs[-1], *self._arrays[-1]))
 
     def _backward(
-        self, inputs: list[Tensor], grad: Tensor, wants_x: bool, wants_weights: bool
+        self, inputs: list[np.ndarray], output_grad: Tensor, wants_x: bool, wants_weights: bool
     ) -> tuple[Tensor | None, Tensor | None]:
         """The gradients of the input and of the weights, from each layer's input and the gradient of the output."""
-        pieces: list[Tensor] = []
+        grad, flat = output_grad.numpy(), np.empty(self.weights.shape, np.float32)
+        slots, ones = self._split(flat), np.ones(len(grad), np.float32)
         for depth in reversed(range(len(inputs))):
-            x, (weight, _) = inputs[depth], self._layers[depth]
+            x, (weight, _), (weight_grad, bias_grad) = inputs[depth], self._arrays[depth], slots[depth]
             if wants_weights:
-                pieces[:0] = _product(x.T, grad).view(-1), grad.sum(0)
+                weight_grad[:], bias_grad[:] = _product(x.T, grad), ones.dot(grad)
             if depth or wants_x:
                 grad = _product(grad, weight.T)
-            if depth and self.activation == "relu":
-                grad = torch.ops.aten.threshold_backward.default(grad, x, 0)
-            elif depth:
-                grad = torch.ops.aten.tanh_backward.default(grad, x)
-        return grad if wants_x else None, torch.cat(pieces) if wants_weights else None
+            if depth:
+                grad *= x > 0 if self.activation == "relu" else 1 - x * x
+        return torch.from_numpy(grad) if wants_x else None, torch.from_numpy(flat) if wants_weights else None
 
 
 class _OneNode(torch.autograd.Function):
@@ -145,7 +141,7 @@ class _OneNode(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weights: Tensor, network: MLP) -> Tensor:
-        *ctx.inputs, output = network._forward(x.detach())
+        ctx.inputs, output = network._forward(x)
         ctx.network = network
         return output
 
@@ -154,15 +150,28 @@ class _OneNode(torch.autograd.Function):
         return *ctx.network._backward(ctx.inputs, grad, *ctx.needs_input_grad[:2]), None
 
 
-def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    """left @ right + bias. oneDNN costs more to call than torch.mm, but on large matrices is up to twice as fast."""
-    (rows, inner), columns = left.shape, right.shape[1]
-    if _ONEDNN and rows * inner * columns >= 2**21 and min(rows, inner, columns) >= 32:
-        return torch.ops.mkldnn._linear_pointwise.default(left, right.T, bias, "none", [], "")
-    if 1 < columns < 8 and inner >= 32:  # On AMD processors torch.mm takes four times as long over so few columns.
-        product = left.numpy().dot(right.numpy())
-        return torch.from_numpy(product if bias is None else product + bias.numpy())
-    return torch.mm(left, right) if bias is None else torch.addmm(bias, left, right)
+def _suits_onednn(left: np.ndarray, right: np.ndarray) -> bool:
+    """oneDNN costs more to call than numpy, but on large matrices is up to twice as fast."""
+    return _ONEDNN and left.size * right.shape[1] >= 2**21 and min(*left.shape, right.shape[1]) >= 32
+
+
+def _onednn(left: np.ndarray, right: np.ndarray, bias: Tensor | None, activation: str) -> np.ndarray:
+    linear = torch.ops.mkldnn._linear_pointwise.default
+    return linear(torch.from_numpy(left), torch.from_numpy(right.T), bias, activation, [], "").numpy()
+
+
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return _onednn(left, right, None, "none") if _suits_onednn(left, right) else left.dot(right)
+
+
+def _layer(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, activation: str = "none") -> np.ndarray:
+    if _suits_onednn(x, weight):
+        return _onednn(x, weight, torch.from_numpy(bias), activation)
+    x = x.dot(weight)
+    x += bias
+    if activation == "relu":
+        torch.from_numpy(x).relu_()  # Several times faster than numpy's maximum.
+    return np.tanh(x, out=x) if activation == "tanh" else x
 
 
 def _orthogonal(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
@@ -237,7 +246,7 @@ def with_pullback(network: MLP | ConvNet, x: Tensor) -> tuple[Tensor, Callable[[
     Where a loss has a gradient simple enough to write down, this saves the cost of autograd.
     """
     if isinstance(network, MLP) and x.is_cpu:
-        *inputs, output = network._forward(x)
+        inputs, output = network._forward(x)
         return output, lambda grad: network._backward(inputs, grad, wants_x=False, wants_weights=True)[1:]
     output = network(x)
     return output.detach(), lambda grad: torch.autograd.grad(output, parameters(network), grad)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -33,7 +34,7 @@ class Optimizer(Stateful):
 
     def step(self, grads: Sequence[Tensor], lr_scale: float = 1.0) -> None:
         if self.max_grad_norm is not None:
-            norm = sum(float(flat.dot(flat)) for flat in map(torch.ravel, grads)) ** 0.5
+            norm = sum(map(_squared_length, grads)) ** 0.5
             if norm > self.max_grad_norm:
                 grads = [grad * (self.max_grad_norm / norm) for grad in grads]
         self.steps += 1
@@ -64,3 +65,7 @@ class Optimizer(Stateful):
         for value, grad, square in zip(self._values, grads, self.squares, strict=True):
             square.lerp_(grad * grad, 0.01)
             value.addcdiv_(grad, square.sqrt().add_(1e-5), value=-lr)
+
+
+def _squared_length(grad: Tensor) -> float:
+    return float(np.vdot(array := grad.numpy(), array) if grad.is_cpu else grad.square().sum())

@@ -63,10 +63,22 @@ def test_n_step_stops_at_an_episode_end_and_discounts_by_duration():
 
 def test_clipped_surrogate_bounds_only_gains():
     log_prob = tensor([2.0, 0.5, 2.0, 0.5]).log().requires_grad_()
-    loss = losses.clipped_surrogate_loss(log_prob, torch.zeros(4), tensor([1.0, 2.0, -3.0, -4.0]), clip=0.25)
+    advantage = tensor([1.0, 2.0, -3.0, -4.0])
+    loss = losses.clipped_surrogate_loss(log_prob.exp(), advantage, clip=0.25)
     loss.backward()
     assert loss.item() == pytest.approx(-(1.25 + 1 - 6 - 3) / 4)
     assert_close(log_prob.grad, tensor([0, -1 / 4, 6 / 4, 0]))
+    assert_close(losses.clipped_surrogate_slope(log_prob.detach().exp(), advantage, clip=0.25), log_prob.grad)
+
+
+@pytest.mark.parametrize("counts", [(5,), (2, 3), ()])
+def test_written_out_gradients_of_log_prob_match_autograd(counts):
+    rng = np.random.default_rng(0)
+    output, log_std, slope, drawn = (tensor(rng.standard_normal(shape, np.float32)) for shape in ((4, 5), 5, 4, (4, 5)))
+    inputs = [part.requires_grad_() for part in ([output] if counts else [output, log_std])]
+    policy = Categorical.from_logits(output, counts) if counts else Gaussian(output, log_std)
+    action = tensor(rng.integers(counts, size=(4, len(counts)))) if counts else drawn
+    assert_close(policy.pull_back(action, slope), torch.autograd.grad(policy.log_prob(action), inputs, slope))
 
 
 @pytest.mark.parametrize(

@@ -145,6 +145,12 @@ def test_ppo_kl_penalty_has_a_gradient():
     assert metrics["actor/kl_weight"] == 8
 
 
+def test_ppo_entropy_bonus_widens_a_gaussian():
+    agent, rollout = prepared("ppo", spaces.Box(-1.0, 1.0, (1,)), entropy_weight=1.0, epochs=3, log_std=0.0)
+    agent.update(rollout._replace(advantage=torch.zeros(16)))
+    assert agent.model.log_std.item() == pytest.approx(0.03)  # Three steps of Adam up a constant slope.
+
+
 def test_a2c_takes_one_actor_step_and_several_critic_steps():
     agent, rollout = prepared("a2c", critic_steps=5)
     agent.update(rollout)
