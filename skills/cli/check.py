@@ -32,7 +32,7 @@ def main(words: Sequence[str]) -> None:
     if as_json:
         print(json.dumps(found))
         return
-    print(found["env"])
+    print(found["env"] + (f" with --env-kwargs '{json.dumps(found['env_kwargs'])}'" if found["env_kwargs"] else ""))
     for name, text in _findings(found).items():
         print(f"  {name:16}{text}")
     print("\nAdvice:" if found["advice"] else "\nThere is nothing to supply.")

@@ -43,13 +43,19 @@ def check(
     advice: list[str] = []
     try:
         with one_torch_thread(), own_global_seeds(), watchdog.watching(spec.run.hang_seconds):
-            found = {"env": spec.run.env, **_play(spec, advice), **_chance(spec, advice)}
+            found = {
+                "env": spec.run.env,
+                "env_kwargs": spec.run.env_kwargs,
+                **_play(spec, advice),
+                **_chance(spec, advice),
+            }
             if obstacle := cannot_render(spec):
                 advice.append(f"There will be no GIFs: {obstacle}")
             found |= {"renders": not obstacle, "controllers": _controllers(spec, advice), **_graph(spec, advice)}
-            if not found["snapshots"]:
-                spec = dataclasses.replace(spec, config=dataclasses.replace(spec.config, restore=False))
-            found["search"] = _search(spec, steps, seconds, found["steps_per_second"], advice)
+            # This manager makes a node of every abstract state that search finds.
+            changes = {"manager": "route", "restore": spec.config.restore and bool(found["snapshots"])}
+            spec = dataclasses.replace(spec, config=dataclasses.replace(spec.config, **changes))
+            found["search"] = _search(spec, steps, seconds, found, advice)
     except EnvError as error:
         raise InputError(str(error)) from error
     return found | {"advice": advice}
@@ -148,7 +154,9 @@ def _graph(spec: Spec, advice: list[str]) -> dict[str, Any]:
         def features(self, obs: Any, info: dict[str, Any]) -> np.ndarray:
             return np.zeros(1)
 
-    config = dataclasses.replace(spec.config, adapter="<blind>", abstraction="<blind>", restore=True)
+        position = features
+
+    config = dataclasses.replace(exploring.default_config(""), adapter="<blind>", abstraction="<blind>")
     objects = spec.objects | {"adapter": Blind, "abstraction": lambda obs, info: 0}
     found = exploring.inspect(dataclasses.replace(spec, config=config, objects=objects))
     if found.why_walk:
@@ -163,19 +171,21 @@ def _graph(spec: Spec, advice: list[str]) -> dict[str, Any]:
     }
 
 
-def _search(spec: Spec, most_steps: int, seconds: float, speed: float, advice: list[str]) -> dict[str, Any] | None:
+def _search(
+    spec: Spec, most_steps: int, seconds: float, found: dict[str, Any], advice: list[str]
+) -> dict[str, Any] | None:
     """The start of a real run, which is not kept. None if there can be no such run."""
     try:
         learner = exploring.make_learner(spec, None)
     except InputError as error:
-        if (spec.config.abstraction or spec.config.adapter) and _can_act(spec):
+        if spec.config.abstraction and _can_act(spec):
             raise
         advice.append(f"For skills explore: {error}")
         return None
     growth, deadline = [(0, 0.0)], time.monotonic() + seconds
     with contextlib.closing(learner):
         while learner.steps < most_steps and time.monotonic() < deadline:
-            stride = max(100, min(most_steps // 4, round(speed)))
+            stride = max(100, min(most_steps // 4, round(found["steps_per_second"])))
             metrics = learner.advance(min(most_steps, learner.steps + stride))
             growth.append((round(metrics["steps/search"]), metrics["graph/nodes"]))
         summary = learner.summary()
@@ -191,6 +201,11 @@ def _search(spec: Spec, most_steps: int, seconds: float, speed: float, advice: l
         advice.append(
             f"The abstraction is too coarse: search found only {nodes} node{'s' * (nodes > 1)}. Add the agent's "
             "position, in cells a few steps wide, and what it has collected or opened."
+        )
+    elif best is None and found["random_play"]["lowest_reward"] < found["random_play"]["highest_reward"] < 0:
+        advice.append(
+            "Rewards vary but are never positive, and a skill graph plans toward a positive reward or an episode's "
+            "end. Search found neither, so `skills train` may suit this task better."
         )
     elif best is None and rate == 0 and spec.config.restore:
         advice.append(

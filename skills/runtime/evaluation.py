@@ -18,6 +18,8 @@ from skills.runtime.environments import make_env
 from skills.runtime.episodes import Episode, Shot, own_global_seeds, play, summarize
 from skills.runtime.spec import Spec
 
+_opengl_failures: list[str] = []  # After one, MuJoCo's next try at a context aborts the process.
+
 
 def episode_seeds(seed: int, stream: int, count: int) -> list[int]:
     """Reset seeds. Different seeds and streams share none, and a longer list extends a shorter one."""
@@ -28,15 +30,18 @@ def cannot_render(spec: Spec) -> str | None:
     """Why no GIF can be made of this environment, with the cure; None if one can."""
     try:
         with warnings.catch_warnings(action="ignore"), contextlib.closing(make_env(spec, render=True)) as env:
+            if _opengl_failures and hasattr(env.unwrapped, "mujoco_renderer"):
+                return _opengl_failures[0]
             env.reset(seed=0)
             frame = env.render()
     except NotImplementedError:
         frame = None
     except Exception as error:
-        cure = ""
+        obstacle = f"rendering failed with {describe(error).rstrip('.')}."
         if any(word in f"{type(error).__module__} {error}".lower() for word in ("mujoco", "opengl", "glfw")):
-            cure = " Without a display, set MUJOCO_GL=egl or MUJOCO_GL=osmesa."
-        return f"rendering failed with {describe(error).rstrip('.')}.{cure}"
+            obstacle += " Without a display, set MUJOCO_GL=egl or MUJOCO_GL=osmesa."
+            _opengl_failures.append(obstacle)
+        return obstacle
     if not isinstance(frame, np.ndarray) or frame.ndim != 3 or frame.shape[2] not in (3, 4):
         return 'it gave no picture. Accept render_mode="rgb_array", and return an RGB array from render().'
     return None

@@ -49,13 +49,22 @@ def test_box_observations_ask_for_an_abstraction():
         ("ALE/Pong-v5", "ale_py", 27_000, "dqn"),
     ],
 )
-def test_other_families_get_a_report_and_never_a_false_snapshot(env, package, limit, controller):
+def test_other_families_get_a_report(env, package, limit, controller):
     pytest.importorskip(package)
     found = skills.check(env, steps=200)
     assert (found["time_limit"], found["repeatable"]) == (limit, True)
     assert controller in found["controllers"]
-    assert found["snapshots"] != "copy"  # A deep copy of ALE or MuJoCo silently starts afresh.
+    assert any("`skills train` may suit" in advice for advice in found["advice"]) == (env == "Pendulum-v1")
+    assert found["snapshots"] == "adapter"
     assert found["search"] or any(advice.startswith("For skills explore") for advice in found["advice"])
+
+
+def test_a_deep_copy_that_starts_afresh_is_no_snapshot():
+    pytest.importorskip("mujoco")
+    for _ in range(2):  # With no display, a second try at rendering would abort the process.
+        found = skills.check("Hopper-v5", adapter=skills.Adapter)
+    assert found["snapshots"] is None
+    assert "a copy of it starts afresh" in " ".join(found["advice"])
 
 
 @pytest.mark.parametrize(

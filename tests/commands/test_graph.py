@@ -79,6 +79,7 @@ def test_tables_filter_and_sort(words, expected, ask, cli):
     assert [int(line.split()[0]) for line in cli(f"graph run {words}").out.splitlines()[1:-1]] == expected
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:pydot", "ignore::UserWarning:pydot")
 def test_exports_read_back_whole(corridor_run, cli, tmp_path):
     odd = node('<a> & "b" \\', starts=1, place=(1, 2), nothing=None, flag=np.bool_(True), value=float("nan"))
     nodes = [((np.int64(2), 5), odd), (1, node("nul\0", value=1)), ("1", node("é"))]

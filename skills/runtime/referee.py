@@ -1,0 +1,116 @@
+"""Tests a run's policies as it goes, keeps the best, and scores that one at the end."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from skills.runtime import storage
+from skills.runtime.config import RunConfig
+from skills.runtime.evaluation import episode_seeds
+from skills.runtime.folder import RunFolder
+from skills.runtime.processes import Host, HostLost
+from skills.runtime.recordings import TIME_SHARE
+
+_CHOOSING, _REPORTING = 1, 2  # Streams of test seeds: the score is not taken on those that chose the policy.
+Candidate = dict[str, Any]  # A "policy" state, the steps that it was taken "at", and its "merit" once it is tested.
+
+
+@dataclass
+class Progress:
+    """The part of a checkpoint that is not the learner's."""
+
+    best: Candidate | None = None
+    interim: Candidate | None = None  # The best of the extra tests at early stops. A finished run forgets it.
+    under_test: Candidate | None = None
+    tested_at: int = 0
+    score: dict[str, Any] | None = None  # On fresh seeds, of the policy taken at `scored_at`.
+    scored_at: int | None = None
+    test_steps: int = 0
+    log_rows: int | None = None
+    seconds: float = 0.0
+
+    @property
+    def chosen(self) -> Candidate | None:
+        return _better(self.best, self.interim)
+
+
+class Referee:
+    """`examiner` hosts an Examiner, and `log` takes a step and its metrics."""
+
+    def __init__(
+        self,
+        config: RunConfig,
+        folder: RunFolder,
+        examiner: Host,
+        render: bool,
+        progress: Progress,
+        log: Callable[[int, dict[str, float]], None],
+    ):
+        self._config, self._folder, self._examiner, self._render = config, folder, examiner, render
+        self._progress, self._log = progress, log
+        self._began, self._recording, self._gif_time = time.monotonic(), False, 0.0
+        self.period = config.eval_every or max(1, config.steps // 10)
+
+    def due(self, steps: int) -> bool:
+        return steps // self.period > self._progress.tested_at // self.period
+
+    def ready(self) -> bool:
+        return self._examiner.ready()
+
+    def start_test(self, candidate: Candidate) -> None:
+        self._progress.under_test, self._progress.tested_at = candidate, candidate["at"]
+        self._send(candidate, self.period, self._gif_time <= TIME_SHARE * (time.monotonic() - self._began))
+
+    def end_test(self) -> Candidate:
+        progress = self._progress
+        if progress.under_test is None:
+            raise HostLost("The evaluator process died between tests.")
+        tested, progress.under_test = self._receive(progress.under_test), None
+        progress.best = _better(progress.best, tested)
+        return tested
+
+    def test_early(self, candidate: Candidate) -> None:
+        """A test off the schedule, which leaves no mark on how the run ends."""
+        self._send(candidate, min(self.period, candidate["at"]), record=False)
+        self._progress.interim = _better(self._progress.interim, self._receive(candidate))
+
+    def take_score(self, chosen: Candidate, steps: int) -> None:
+        """Scores and films a policy, at a cost in proportion to the run's `steps`."""
+        config, progress = self._config, self._progress
+        seeds = episode_seeds(config.seed, _REPORTING, config.eval_episodes)
+        self._examiner.send("test", chosen["policy"], seeds, config.eval_share * max(self.period, steps / 2))
+        progress.score = score = self._examiner.receive()
+        progress.scored_at = chosen["at"]
+        progress.test_steps += sum(score["lengths"])
+        self._folder.drop_pictures()
+        self._examiner.send("portray", chosen["policy"], self._folder.path)
+        progress.test_steps += self._examiner.receive()
+
+    def _send(self, candidate: Candidate, period: int, record: bool) -> None:
+        config = self._config
+        self._recording = self._render and record
+        gif = self._folder.path / "gifs" / f"{candidate['at']:010d}.gif" if self._recording else None
+        seeds = episode_seeds(config.seed, _CHOOSING, config.eval_episodes)
+        self._examiner.send("test", candidate["policy"], seeds, config.eval_share * period, gif, config.gif_seconds)
+
+    def _receive(self, candidate: Candidate) -> Candidate:
+        asked = time.monotonic()
+        score = self._examiner.receive()
+        self._gif_time += self._recording * (time.monotonic() - asked)
+        lengths = score["lengths"]
+        self._progress.test_steps += sum(lengths)
+        metrics = {f"eval/{name}": value for name, value in score.items() if isinstance(value, float)}
+        self._log(
+            candidate["at"], metrics | {"eval/episodes": len(lengths), "eval/length": sum(lengths) / len(lengths)}
+        )
+        if "edges" in candidate["policy"]:  # A graph is worth inspecting even when its policy is not the best.
+            storage.save(self._folder.latest, candidate)
+        return candidate | {"merit": score.get("merit", score["mean"])}
+
+
+def _better(one: Candidate | None, other: Candidate | None) -> Candidate | None:
+    """The later wins a tie, since it knows more."""
+    return max(filter(None, (one, other)), key=lambda tested: (tested["merit"], tested["at"]), default=None)
