@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 import gymnasium as gym
@@ -62,7 +63,7 @@ class _Console:
     """
 
     def __init__(self, game: Any):
-        self._game, self._ale = game, game.ale
+        self._game, self._ale = weakref.proxy(game), game.ale
         self._chance = self._ale.getFloat("repeat_action_probability")
         self._ale.setFloat("repeat_action_probability", 0.0)
         game.load_game()

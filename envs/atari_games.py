@@ -44,6 +44,7 @@ class Rooms(Atari):
     hazards: ClassVar[dict[int, int]]  # The byte of each one's x, and what to add to compare it with the agent's.
     clock: ClassVar[int]
     others: ClassVar[tuple[int, ...]]
+    flags: ClassVar[tuple[int, ...]]  # Bytes that workers see bit by bit.
     progress_names: ClassVar[tuple[str, ...]]
 
     def __init__(self, env: gym.Env):
@@ -115,7 +116,9 @@ class Rooms(Atari):
         ]
         codes = np.minimum(np.maximum(ram.astype(np.float32).dot(self._weights) - self._edges, 0), 1)
         own = [self.airborne(places), *(sign for _, sign in self._motion)]
-        return np.concatenate((codes, _PHASES[places[self.clock]], own), dtype=np.float32)
+        return np.concatenate(
+            (codes, _PHASES[places[self.clock]], np.unpackbits(ram.take(self.flags)), own), dtype=np.float32
+        )
 
     def lives(self, obs: Any, info: dict[str, Any]) -> int:
         return -1 if self.dying(self._ram()) else int(self.unwrapped.ale.lives())
@@ -138,6 +141,7 @@ class MontezumaRevenge(Rooms):
     x, y = Axis(42, 0, 152, 8, (0.02, 0.97)), Axis(43, 134, 254, 8, (0.88, 0.31))
     hazards: ClassVar = {44: 0, 47: 33}
     others = (30, 44, 45, 46, 47, 52, 67, 86, 88)
+    flags = (3,)
     progress_names = ("level", "inventory", "score")
 
     def airborne(self, ram: bytes) -> bool:
@@ -157,6 +161,7 @@ class Pitfall(Rooms):
     x, y = Axis(97, 8, 148, 8, (0.07, 0.95)), Axis(105, 16, 88, 8, (0.44, 0.8))
     hazards: ClassVar = {98: 0, 99: 0}
     others = (18, 90, 91, 92, 98, 99, 103, 106, 108, 116)
+    flags = (1, 113)
     progress_names = ("treasures",)
 
     def airborne(self, ram: bytes) -> bool:
@@ -176,6 +181,7 @@ class PrivateEye(Rooms):
     x, y = Axis(63, 16, 148, 12, (0.12, 0.95)), Axis(86, 16, 40, 24, (0.76, 0.65))
     hazards: ClassVar = {48: 0}
     others = (39, 48, 58, 97)
+    flags = (92, 60)
     progress_names = ("carrying", "collected", "delivered", "")
 
     def airborne(self, ram: bytes) -> bool:

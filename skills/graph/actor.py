@@ -11,7 +11,7 @@ import numpy as np
 from skills.graph import nodes
 from skills.graph.attempt import Action, Attempt, Ending, Experience, Order, Outcome, Rules
 from skills.graph.config import GraphConfig
-from skills.graph.network import Architecture, QFunction, Steering
+from skills.graph.network import QFunction, Steering
 from skills.graph.nodes import Node
 from skills.graph.notes import Mapper, Scout
 from skills.graph.survey import Surveyor
@@ -28,10 +28,11 @@ _SETBACK_STRIDE, _SETBACKS = 3, 5  # A setback lies one to five strides before a
 class Actor:
     def __init__(self, world: World, rules: Rules, config: GraphConfig, skills: FrozenSkills | None = None):
         self.world, self.rules, self.config, self._skills = world, rules, config, skills
-        self._architecture = Architecture(rules.inputs, config.worker.hidden, rules.actions)
+        self._architecture = rules.architecture(config.worker.hidden)
         self._notes = (Scout if config.manager == "trail" else Mapper)(world, rules)
         self._workers: dict[int, QFunction | Steering] = {}
         self._rng, self._report, self._budget, self._over = random.Random(), Report(), 0, False
+        self._exploring = False  # Whether the last action was a random one.
 
     def act(self, briefing: Briefing, trips: list[Trip], budget: int) -> list[Report]:
         """Makes the trips in order, in at most `budget` steps. Those that do not fit get no report."""
@@ -88,7 +89,7 @@ class Actor:
         world, rng, attempt = self.world, self._rng, Attempt(order, self.rules)
         epsilon = 0.0 if rng.random() < self.config.worker.greedy_share else order.epsilon
         inputs = [attempt.inputs(world.moment.view.features, world.moment.chosen)]
-        steps: list[tuple[Action, bool, bool, Node]] = []
+        steps: list[tuple[Action, bool, bool, Node, bool]] = []
         recent: deque[Snapshot | None] = deque(maxlen=_SETBACKS)
         ending: Ending | None = None
         while ending is None:
@@ -98,14 +99,14 @@ class Actor:
             step = self._step(action, sticky=True)
             ending = attempt.advance(step.place, step.reward, step.life_lost) or ("cut" if self._over else None)
             inputs.append(attempt.inputs(world.moment.view.features, action))
-            steps.append((action, exploring, attempt.on_target, step.place))
+            steps.append((action, exploring, attempt.on_target, step.place, step.reward < self.rules.step_cost))
         if ending == "cut" and step.over and attempt.steps >= self.config.edge.steps_per_degree:
             ending = "timeout"  # It had its chance, or an edge longer than the episode could never fail.
         experience = None
         if order.record:
-            actions, explored, rewards, places = zip(*steps, strict=True)
+            actions, explored, rewards, places, penalties = zip(*steps, strict=True)
             columns = np.array(inputs), np.array(actions), np.array(explored), np.array(rewards, np.float32)
-            experience = Experience(*columns, [*places], ending)
+            experience = Experience(*columns, [*places], ending, np.array(penalties))
         entered = not (epsilon or order.aside or order.peek or self._over) and ending != "died"
         entered &= ending in ("arrived", "strayed") or order.target is None
         # The last stride is often past saving.
@@ -125,7 +126,12 @@ class Actor:
                 (worker(inputs) + worker.spread * self._noise.standard_normal(len(worker.spread))).tolist()
             ), False
         greedy = int(worker(inputs).argmax())
-        action = self._rng.randrange(self.rules.actions) if self._rng.random() < epsilon else greedy
+        hold = order.persistence
+        if self._exploring and attempt.steps and hold > 1 and self._rng.random() > 1 / hold:
+            action = self.world.moment.chosen
+        else:  # Long holds begin more rarely, so that the share of exploring steps is still epsilon.
+            self._exploring = self._rng.random() < epsilon / (epsilon + hold * (1 - epsilon))
+            action = self._rng.randrange(self.rules.actions) if self._exploring else greedy
         return action, action != greedy
 
     def _roam(self) -> None:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from skills.graph import nodes
+from skills.graph.network import Architecture
 from skills.graph.nodes import Node
 
 # "cut" says nothing of the edge: the episode's time, or the run's budget, ran out.
@@ -31,6 +32,7 @@ class Order(NamedTuple):
     aside: bool = False  # It starts somewhere along the edge, so it teaches the worker and does not measure it.
     script: bytes = b""  # Actions to take before the worker's own.
     deadly: bool = False  # Whether to keep states from which a death can be tried again.
+    persistence: int = 1  # For how many steps an exploring action is held, on average.
     point: tuple[float, ...] = ()  # The position that a pilot makes for. With no target, it is all that is asked.
 
 
@@ -50,6 +52,7 @@ class Experience(NamedTuple):
     rewards: np.ndarray  # [T]: 1 for a step on the target, else 0.
     places: list[Node]  # [T]: where each step led.
     ending: Ending
+    penalties: np.ndarray | None = None  # [T] bool: the steps that cost more than the usual one.
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,10 @@ class Rules:
     penalties: Literal["any", "unusual", "none"]  # The negative rewards that end an attempt.
     controls: int = 0  # The size of a continuous action; 0 for discrete ones.
     position: int = 0  # With continuous actions, how many of the last features are the position.
+    image: bool = False  # Whether the features are an image.
+
+    def architecture(self, hidden: tuple[int, ...]) -> Architecture:
+        return Architecture(self.inputs, hidden, self.actions, self.image)
 
     @property
     def inputs(self) -> int:

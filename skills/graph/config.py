@@ -62,6 +62,7 @@ class WorkerConfig:
     count_bonus: float = setting(0.0, "reward of this over the root of the arrivals in the next node", low=0)
     value_bounds: bool = setting(True, "clamp targets to the values that an attempt can have")
     death_cost: float = setting(2.0, "cost of a death, scaled by the success rate to the fourth power", low=0)
+    penalty_cost: float = setting(0.1, "cost of a penalty that ends no attempt, as a share of a death's", low=0)
     n_step: int = setting(3, "steps in a return, which is cut at an exploring action", low=1)
     advantage: float = setting(0.5, "weight of advantage learning, which widens action gaps", low=0, high=0.99)
     target_sync: int = setting(20, "gradient steps between copies to the target network", low=1)
@@ -102,7 +103,7 @@ class GraphConfig:
     preset: Literal["default", "long", "paper"] = setting(
         "default", "long suits routes of thousands of steps, and is Atari's default; paper is the published method"
     )
-    abstraction: str | None = setting(None, "module:function of (obs, info), or grid:BINS; else the adapter's")
+    abstraction: str | None = setting(None, "module:function of (obs, info), grid:BINS or pixels; else the adapter's")
     adapter: str | None = setting(None, "module:class, a subclass of skills.Adapter; else found for the environment")
     explorer: str | None = setting(None, "a discovery run, whose skills search in place of random actions")
     most_nodes: int = setting(200_000, "nodes at which the run stops, as its abstraction is too fine", low=1)

@@ -66,17 +66,17 @@ class Coordinator:
     def run_round(self, total: int) -> dict[str, float]:
         """Never passes `total` steps. Returns the means of the statistics of the workers that learned."""
         self.graph.now = self.steps
-        trips, crews = self.manager.trips(self.steps, total), self._crews
+        shares, crews = self._share(self.manager.trips(self.steps, total)), self._crews
         briefing, self._briefing.haste = self._briefing, self.manager.haste
         briefing.weights |= {worker: self.roster.weights.get(worker) for worker in self.roster.changed}
-        busy = min(crews, len(trips))
+        busy = sum(map(bool, shares))
         left = total - self.steps
         budgets = [(left + busy - 1 - crew) // busy if crew < busy else 0 for crew in range(crews)]
-        results = self._call("act", [(briefing, trips[crew::crews], budgets[crew]) for crew in range(crews)])
+        results = self._call("act", [(briefing, *job) for job in zip(shares, budgets, strict=True)])
         self._briefing, self.roster.changed = Briefing(), set()
         for crew, (reports, rebuilding_steps) in enumerate(results):
             self.rebuilding_steps += rebuilding_steps
-            for trip, report in zip(trips[crew::crews], reports, strict=False):
+            for trip, report in zip(shares[crew], reports, strict=False):
                 self._take_in(trip, report)
 
         lessons = self.roster.close_round(self.planner)
@@ -114,6 +114,17 @@ class Coordinator:
 
     def policy_state(self) -> dict[str, Any]:
         return export.policy_state(self.manager.plan(), self.graph, self.roster) | {"wary": self.penalised}
+
+    def _share(self, trips: list[Trip]) -> list[list[Trip]]:
+        """Each crew's trips, in their order. The longest are dealt first, each to the crew with least to do."""
+        lengths, loads = [max(1.0, self.manager.length(trip)) for trip in trips], [0.0] * self._crews
+        owners = [0] * len(trips)
+        for index in sorted(range(len(trips)), key=lambda index: -lengths[index]):
+            owners[index] = loads.index(min(loads))
+            loads[owners[index]] += lengths[index]
+        return [
+            [trip for trip, owner in zip(trips, owners, strict=True) if owner == crew] for crew in range(self._crews)
+        ]
 
     def _take_in(self, trip: Trip, report: Report) -> None:
         graph, briefing = self.graph, self._briefing

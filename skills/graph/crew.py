@@ -11,7 +11,7 @@ import torch
 from skills.graph import stack
 from skills.graph.actor import Actor
 from skills.graph.attempt import Experience
-from skills.graph.network import Architecture, Weights
+from skills.graph.network import Weights
 from skills.graph.trips import Briefing, Report, Trip
 from skills.graph.worker import Worker
 
@@ -32,7 +32,7 @@ class Lesson:
 class Crew:
     def __init__(self, actor: Actor, device: torch.device):
         self._actor, self._config, self._device = actor, actor.config.worker, device
-        self._architecture = Architecture(actor.rules.inputs, self._config.hidden, actor.rules.actions)
+        self._architecture = actor.rules.architecture(self._config.hidden)
         self._workers: dict[int, Worker] = {}  # By the numbers of their edges.
 
     def act(self, briefing: Briefing, trips: list[Trip], budget: int) -> tuple[list[Report], int]:

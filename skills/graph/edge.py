@@ -117,7 +117,8 @@ class Edge:
         hold = self.config.hold if holds and not nodes.ending_of(self.target) else 1
         via = self.via if self.config.stop_astray and not self.bridge else None
         deadly = bool(self.config.setbacks) and self.life_lost
-        return Order(self.source, self.target, worker, self.limit, via, hold, epsilon, practice, deadly=deadly)
+        order = Order(self.source, self.target, worker, self.limit, via, hold, epsilon, practice)
+        return order._replace(deadly=deadly, persistence=self.degree if self.bridge else 1)
 
     def note_crossing(self, reward: float, duration: int) -> None:
         self.crossings += 1

@@ -16,7 +16,7 @@ from skills.core.policy import Policy
 from skills.graph import directions, nodes
 from skills.graph.attempt import Attempt, Order, Rules
 from skills.graph.config import GraphConfig
-from skills.graph.network import Architecture, QFunction, Weights
+from skills.graph.network import QFunction, Weights
 from skills.graph.nodes import Node
 from skills.graph.perception import Perception, Senses, View
 
@@ -33,7 +33,7 @@ class Executor(Policy):
 
     def __init__(self, state: dict[str, Any], senses: Senses, rules: Rules, config: GraphConfig):
         self._state, self._senses, self._rules = state, senses, rules
-        architecture = Architecture(rules.inputs, config.worker.hidden, rules.actions)
+        architecture = rules.architecture(config.worker.hidden)
         self._worker = functools.cache(lambda worker: QFunction(architecture, Weights(*state["weights"][worker])))
         self._actions: list[Any] = []
         self._perception: Perception | None = None

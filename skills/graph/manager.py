@@ -27,6 +27,10 @@ class Manager:
     def hear(self, trip: Trip, report: Report, briefing: Briefing) -> None:
         """Called for each trip, once the graph has taken in its report. `briefing` goes to the actors next."""
 
+    def length(self, trip: Trip) -> float:
+        """A guess at a trip's steps, by which trips are shared among processes."""
+        return 1.0
+
     def plan(self) -> Plan:
         """What a policy should follow."""
         return self.planner.proven_plan()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,9 +14,11 @@ import numpy as np
 
 from skills.core.adapter import Adapter
 from skills.core.errors import EnvError, InputError, describe
+from skills.core.pixels import is_image
 from skills.core.spaces import ObservationCodec, discrete_values
 from skills.graph import nodes
 from skills.graph.nodes import Node
+from skills.graph.sight import CoarseFrames, Sight
 
 Abstraction = Callable[[Any, dict[str, Any]], Any]
 Spot = tuple[str, float, float]  # Where to draw a node: an area, and x and y as fractions of its picture.
@@ -51,7 +54,7 @@ class Senses:
     """How a run perceives any copy of its environment."""
 
     adapter: Callable[[gym.Env], Adapter]
-    abstraction: Abstraction | str | None  # A function, "grid:BINS", or None for the adapter's own.
+    abstraction: Abstraction | str | None  # A function, "grid:BINS", "pixels", or None for the adapter's own.
     ranges: Ranges | None  # None where neither the nodes nor the features need them.
     reward: Callable[[Node, Node], float] | None = None  # Of a step between two nodes, in place of the environment's.
 
@@ -86,12 +89,15 @@ class Perception:
         self._space, self._ranges = env.observation_space, senses.ranges
         self._codec = None if senses.ranges is None else ObservationCodec(self._space)
         self._abstraction = senses.abstraction or self.adapter.default_abstraction()
+        self._sight = Sight(self._space) if is_image(self._space) else None
+        if isinstance(self._abstraction, str) and self._abstraction.startswith("pixels"):
+            self._abstraction = CoarseFrames(self._abstraction, self._space)
         self._bins = self._parse_grid(self._abstraction) if isinstance(self._abstraction, str) else None
 
     @property
     def constants(self) -> tuple[Any, ...]:
         """What a deep copy may share with the original."""
-        return self._space, self._ranges, self._codec, self._abstraction, self._bins, self.reward
+        return self._space, self._ranges, self._codec, self._abstraction, self._bins, self.reward, self._sight
 
     @property
     def adapter_abstracts(self) -> bool:
@@ -102,7 +108,10 @@ class Perception:
             features, lives = self.adapter.features(obs, info), self.adapter.lives(obs, info)
         except Exception as error:
             raise EnvError(f"The adapter failed with {describe(error)}") from error
-        features = self._encode(obs) if features is None else np.asarray(features, np.float32)
+        self.sees_image = features is None and self._sight is not None
+        if features is None:
+            features = self._sight.features(obs) if self._sight else self._encode(obs)
+        features = np.asarray(features, np.float32)
         if self.steered:
             position = self.adapter.position(obs, info)
             position = self._scaled(obs, features) if position is None else position
@@ -120,6 +129,8 @@ class Perception:
     def name(self, node: Node) -> str:
         if kind := nodes.ending_of(node):
             return f"{kind.strip('<>')} at {self.name(node[1])}"
+        if isinstance(self._abstraction, CoarseFrames):
+            return f"frame {zlib.crc32(bytes(node)):08x}"
         return self.adapter.name(node) if self.adapter_abstracts else str(node)
 
     def spot(self, node: Node) -> Spot | None:

@@ -13,7 +13,7 @@ from skills.graph.config import GraphConfig
 from skills.graph.crew import Lesson
 from skills.graph.edge import Demo, Edge, Status
 from skills.graph.graph import SkillGraph
-from skills.graph.network import Architecture, Weights
+from skills.graph.network import Weights
 from skills.graph.planner import Planner
 from skills.graph.trips import Try
 from skills.graph.worker import epsilon, update_chance
@@ -28,7 +28,7 @@ class Roster:
 
     def __init__(self, graph: SkillGraph, rules: Rules, config: GraphConfig, rng: np.random.Generator):
         self.graph, self.rules, self.config, self.rng = graph, rules, config, rng
-        self.architecture = Architecture(rules.inputs, config.worker.hidden, rules.actions)
+        self.architecture = rules.architecture(config.worker.hidden)
         self.weights: dict[int, Weights] = {}
         self.changed: set[int] = set()  # Since the actors were last told.
         self.frozen: dict[int, Hashable] = {}  # Each with its move, oldest first.

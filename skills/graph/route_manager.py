@@ -72,6 +72,12 @@ class RouteManager(Manager):
             failed = [*self._failed[-_FAILED_WALKS:], report.start]
             self._failed = failed if report.best_score is None else self._failed[1:]
 
+    def length(self, trip: Trip) -> float:
+        if trip.purpose != "practice" or not self.restores:
+            return self._length[trip.purpose]
+        edge = self.graph.edge(*next(iter(trip.route.values()))[:2])
+        return trip.wait + (edge.duration if edge else 1.0)
+
     def _search_share(self) -> float:
         return self.config.search.share
 
@@ -101,12 +107,14 @@ class RouteManager(Manager):
         if len(strays) < 3 or np.mean(list(strays.values())) < _ASTRAY:
             return
         plan, longest = self.planner.ideal_plan(), self.config.edge.bridge_steps
-        route, self._failed = plan.route(Counter(self._failed).most_common(1)[0][0]), []
-        if sum(edge.duration for edge in route) > longest:
-            route = plan.route(max(route, key=lambda edge: strays.get(edge, 0.0)).source)
-            route = route[: np.searchsorted(np.cumsum([edge.duration for edge in route]), longest)]
-        if bridge := self.graph.add_bridge(route):
-            self.roster.practice_order(bridge)
+        starts, self._failed = Counter(self._failed).most_common(3), []
+        for start, _ in starts:
+            route = plan.route(start)
+            if sum(edge.duration for edge in route) > longest:
+                route = plan.route(max(route, key=lambda edge: strays.get(edge, 0.0)).source)
+                route = route[: np.searchsorted(np.cumsum([edge.duration for edge in route]), longest)]
+            if bridge := self.graph.add_bridge(route):
+                self.roster.practice_order(bridge)
 
     def _hides(self, node: Node) -> bool:
         """Whether workers can tell states in a node apart. If not, its strays are plain bad luck."""

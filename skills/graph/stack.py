@@ -15,20 +15,35 @@ from torch.optim.adam import adam
 from skills.graph import losses
 from skills.graph.config import WorkerConfig
 from skills.graph.network import Architecture
+from skills.graph.sight import PIXELS
 from skills.graph.worker import AVERAGE, MOMENTUM, ONLINE, TARGET, VARIANCE, Worker
 
 TD_STATISTICS = ("max_q", "min_q", "max_target", "min_target", "td_loss", "td_gradient_norm")
 IMITATION_STATISTICS = ("margin_loss", "regression_loss", "imitation_gradient_norm")
 _CHUNK = 8  # Updates whose batches are drawn together, and so with the same priorities.
+# Once glibc has freed a block this large, it reuses smaller ones. Else each update's temporaries are paged in anew.
+np.empty(30 << 20, np.uint8)
 
 
 def q_values(architecture: Architecture, parameters: Tensor, inputs: Tensor) -> Tensor:
     """parameters: [K, P]. inputs: [K, B, F]. Returns [K, B, A]."""
     parts = parameters.split(architecture.sizes, dim=1)
-    for index, shape in enumerate(architecture.shapes):
-        inputs = inputs.relu_() if index else inputs
-        inputs = inputs.bmm(parts[2 * index].unflatten(1, shape)).add_(parts[2 * index + 1].unsqueeze(1))
-    return inputs @ torch.from_numpy(architecture.dueling).to(inputs.device)
+
+    def layer(index: int, x: Tensor) -> Tensor:
+        return x.bmm(parts[2 * index].unflatten(1, architecture.shapes[index])).add_(parts[2 * index + 1].unsqueeze(1))
+
+    if architecture.convolutions:
+        image, rest = inputs.tensor_split([PIXELS], dim=2)
+        for index in range(architecture.convolutions):
+            image = layer(index, image.reshape(len(image), -1, architecture.shapes[index][0])).relu_()
+        inputs = torch.cat((image.view(*rest.shape[:2], -1), rest), dim=2)
+    *hidden, last = range(architecture.convolutions, len(architecture.shapes))
+    for index in hidden:
+        inputs = layer(index, inputs).relu_()
+    # A product with few columns is three times as slow as one with few rows, so the last layer is transposed.
+    heads = parts[-2].unflatten(1, architecture.shapes[last]).mT.bmm(inputs.mT).add_(parts[-1].unsqueeze(2))
+    dueling = torch.from_numpy(architecture.dueling.T).to(inputs.device)
+    return dueling.expand(len(heads), -1, -1).bmm(heads).mT
 
 
 def train(

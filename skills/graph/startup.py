@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from gymnasium.utils import EzPickle
 
-from skills.core.errors import describe
+from skills.core.errors import InputError, describe
+from skills.core.pixels import is_image
 from skills.core.spaces import ObservationCodec
 from skills.core.wrappers import Guarded
 from skills.graph.perception import Ranges, Senses
@@ -33,8 +34,10 @@ def sample(env: Guarded, senses: Senses, layout_seed: int | None, steps: int = 3
         observations.append(obs)
         rewards.append(reward)
         over = terminated or truncated
-    gridded = isinstance(senses.abstraction or adapter.default_abstraction(), str)
-    if gridded or adapter.features(obs, info) is None:
+    gridded = str(senses.abstraction or adapter.default_abstraction()).startswith("grid:")
+    if gridded and is_image(env.observation_space):
+        raise InputError("A grid has a cell for every pixel of an image. Pass --abstraction pixels.")
+    if gridded or (adapter.features(obs, info) is None and not is_image(env.observation_space)):
         ranges = Ranges.measure(ObservationCodec(env.observation_space), observations)
         senses = dataclasses.replace(senses, ranges=ranges)
     # The upper quartile, because random play meets more penalties than a policy does.

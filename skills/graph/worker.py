@@ -56,18 +56,23 @@ class Worker:
         """Keeps an attempt. `steps_after` is for a demo of part of an edge, which ends that far from the target."""
         config, rewards, ending = self.config, experience.rewards * self.gamma**steps_after, experience.ending
         inputs = ((experience.inputs - self.centre) * self.scale).clip(-1e4, 1e4).astype(np.float16)
-        total, discount, reached = n_step_returns(rewards, experience.exploring, self.gamma, config.n_step)
+        n_step = config.n_step * min(self.span, 3)
+        total, discount, reached = n_step_returns(rewards, experience.exploring, self.gamma, n_step)
         last = reached == len(rewards)
         # A time limit bootstraps, unless the worker sees the clock, as it does where targets are held.
         final = ending not in ("cut", "timeout") or (ending == "timeout" and hold > 1)
         for place in experience.places:
             self._places.setdefault(place, len(self._places))
         self.arrivals.update(experience.places)
+        deaths = discount / self.gamma * (last & (ending == "died"))
+        if ending != "died" and experience.penalties is not None and experience.penalties.any():
+            penalties = n_step_returns(experience.penalties, experience.exploring, self.gamma, n_step)[0]
+            deaths += config.penalty_cost * penalties
         rows = {
             "inputs": inputs[:-1],
             "action": experience.actions.astype(np.int64),
             "reward": total,
-            "death": discount / self.gamma * (last & (ending == "died")),
+            "death": deaths,
             "discount": discount * ~(last & final),
             "next_inputs": inputs[reached],
             "ceiling": (hold - np.cumsum(experience.rewards) + experience.rewards).astype(np.float32),

@@ -42,7 +42,7 @@ def senses_of(spec: Spec, ranges: Ranges | None = None) -> Senses:
             raise InputError(f"The adapter '{spec.config.adapter}' must be a subclass of skills.Adapter.")
     if abstraction is not None:
         module, _, name = abstraction.partition(":")
-        if module != "grid" or name.isidentifier():
+        if module not in ("grid", "pixels") or name.isidentifier():
             abstraction = spec.function("abstraction")
     return Senses(
         adapter, abstraction, ranges, paid_by(spec.function("reward")) if spec.command == "transfer" else None

@@ -100,7 +100,18 @@ def inspect(spec: Spec) -> Findings:
     )
     if controls and config.manager != "route":
         raise InputError(f"--preset {config.preset} and --manager {config.manager} need discrete actions. Drop both.")
-    rules = Rules(features, actions, config.edge.hold, step_cost, config.edge.penalties, controls, position)
+    if controls and world.perception.sees_image:
+        raise InputError("Images need discrete actions. Pass an --adapter that defines features() and position().")
+    rules = Rules(
+        features,
+        actions,
+        config.edge.hold,
+        step_cost,
+        config.edge.penalties,
+        controls,
+        position,
+        world.perception.sees_image,
+    )
     steps = sum(used.env.steps for used in worlds)
     privileged = world.perception.adapter.privileged
     return Findings(

@@ -4,6 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+import skills
 from skills.graph.world import Snapshot
 from skills.runtime import exploring
 from skills.runtime.adapters import senses_of
@@ -28,11 +29,6 @@ def walk(world, actions, sticky=True):
     return tuple(seen)
 
 
-def discrete_hopper():
-    env = gym.make("Hopper-v5")
-    return gym.wrappers.TransformAction(env, lambda action: np.full(3, action / 9), gym.spaces.Discrete(3))
-
-
 @pytest.mark.parametrize(
     ("env", "settings", "way_back"),
     [
@@ -41,6 +37,10 @@ def discrete_hopper():
         ("Taxi-v4", {"env_kwargs": {"is_rainy": True}}, "adapter"),
         ("CliffWalking-v1", {}, "adapter"),
         ("Acrobot-v1", {}, "adapter"),
+        ("Ant-v5", {"abstraction": "grid:1"}, "adapter"),
+        ("Hopper-v5", {"abstraction": "grid:2"}, "adapter"),
+        ("PointMaze_UMaze-v3", {}, "adapter"),
+        ("AntMaze_UMaze-v5", {}, "adapter"),
         ("ALE/Pong-v5", {}, "adapter"),
         ("ALE/Pitfall-v5", {}, "adapter"),
         ("ALE/PrivateEye-v5", {}, "adapter"),
@@ -68,7 +68,7 @@ def test_a_restored_world_continues_as_the_original_did(env, settings, way_back)
     ("env", "settings", "reason"),
     [
         ("graph.worlds:locked_hall", HALL, "copying it fails"),
-        (discrete_hopper, {"abstraction": "grid:2"}, "starts afresh"),
+        ("Hopper-v5", {"abstraction": "grid:2", "adapter": skills.Adapter}, "starts afresh"),
     ],
 )
 def test_an_environment_that_cannot_be_copied_is_walked(env, settings, reason):

@@ -3,11 +3,13 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 
 from skills.graph import losses, stack
 from skills.graph.attempt import Experience
 from skills.graph.config import PAPER, WorkerConfig
 from skills.graph.network import Architecture, QFunction
+from skills.graph.sight import PIXELS, Sight
 from skills.graph.worker import ONLINE, TARGET, Worker, epsilon, update_chance
 
 ARCHITECTURE, CPU = Architecture(4, (32,), 2), torch.device("cpu")
@@ -71,14 +73,23 @@ def test_the_dueling_head_centres_each_row_alone():
     assert (np.array([[10, 1, 3], [0, 50, 50]]) @ ARCHITECTURE.dueling).tolist() == [[9, 11], [0, 0]]
 
 
-def test_acting_agrees_with_the_stacked_network():
+def test_each_patch_of_an_image_is_one_run_of_features():
+    image = np.zeros((48, 48, 3), np.uint8)
+    image[6:12, 12:18] = 64  # At half the size, the patch in row 1 and column 2: block 1, and its third patch.
+    features = Sight(spaces.Box(0, 255, image.shape, np.uint8)).features(image)
+    assert features.reshape(16, 4, 27)[1, 2].tolist() == [1] * 27
+    assert features.sum() == 27
+
+
+@pytest.mark.parametrize("architecture", [ARCHITECTURE, Architecture(PIXELS + 2, (8,), 2, image=True)])
+def test_acting_agrees_with_the_stacked_network(architecture):
     rng = np.random.default_rng(0)
-    inputs = rng.normal(3, 5, (6, 4)).astype(np.float32)
-    weights = [ARCHITECTURE.initial(inputs, rng) for _ in range(3)]
+    inputs = rng.normal(3, 5, (6, architecture.inputs)).astype(np.float32)
+    weights = [architecture.initial(inputs, rng) for _ in range(3)]
     scaled = np.stack([(inputs - own.centre) * own.scale for own in weights])
     parameters = torch.tensor(np.stack([own.parameters for own in weights]))
-    stacked = stack.q_values(ARCHITECTURE, parameters, torch.tensor(scaled))
-    np.testing.assert_allclose(stacked, [QFunction(ARCHITECTURE, own)(inputs) for own in weights], atol=1e-5)
+    stacked = stack.q_values(architecture, parameters, torch.tensor(scaled))
+    np.testing.assert_allclose(stacked, [QFunction(architecture, own)(inputs) for own in weights], atol=1e-5)
 
 
 def test_stacked_workers_learn_their_own_known_values():
@@ -108,6 +119,12 @@ def test_death_costs_more_as_the_worker_succeeds_and_a_bonus_falls_with_arrivals
         worker.mastery = rate
         rows = worker.sample(1, np.random.default_rng(0))[1]
         assert (rows["reward"][0], rows["discount"][0]) == pytest.approx((0.6 / 2 - cost, 0))
+
+
+def test_a_penalty_costs_a_share_of_a_death():
+    worker = worker_with(PLAIN, attempt([0, 1], [0], "arrived")._replace(penalties=np.array([True])))
+    worker.mastery = 1.0
+    assert worker.sample(1, np.random.default_rng(0))[1]["reward"][0] == pytest.approx(1 - 0.1 * 2)
 
 
 def test_imitation_alone_prefers_the_shown_action():

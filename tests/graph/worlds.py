@@ -47,6 +47,38 @@ def locked_hall(**kwargs):
     return env
 
 
+def painted_hall():
+    def paint(obs):
+        image = np.zeros((36, 36, 3), np.uint8)
+        image[8:28, 4 * int(obs["x"][0]) :][:, :4] = (255, 255 * obs["key"], 0)
+        return image
+
+    return gym.wrappers.TransformObservation(hall(), paint, spaces.Box(0, 255, (36, 36, 3), np.uint8))
+
+
+class SmoothHall(gym.Env):
+    """A point on a line from 0 to 9, pushed by up to 0.5 a step. The key lies below 2, and the door above 7."""
+
+    action_space = spaces.Box(-0.5, 0.5, (1,))
+    observation_space = spaces.Dict(x=spaces.Box(0, 8.9, (1,), np.float64), key=spaces.Discrete(2))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x, self.key = np.array([4.5]), 0
+        return {"x": self.x, "key": self.key}, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.x = np.clip(self.x + action, 0, 8.9)
+        self.key |= int(self.x[0] < 2)
+        won = bool(self.key and self.x[0] > 7)
+        return {"x": self.x, "key": self.key}, float(won), won, False, {}
+
+
+def smooth_hall():
+    return gym.wrappers.TimeLimit(SmoothHall(), 200)
+
+
 def thirds(obs, info):
     return int(obs["x"][0]) // 3, obs["key"]
 
