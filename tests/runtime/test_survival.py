@@ -24,6 +24,7 @@ KINDS = {
     "explore": lambda out: skills.explore(Corridor, out=out, checkpoint_minutes=0, **SETTINGS),
     "train": lambda out: skills.train("a2c", Corridor, out=out, checkpoint_minutes=0, **BUDGET),
     "discover": lambda out: skills.discover("diayn", Corridor, out=out, skills=2, checkpoint_minutes=0, **BUDGET),
+    "transfer": lambda out: skills.transfer(out.with_name("base"), toys.midway, out=out, steps=400),
 }
 
 
@@ -57,6 +58,8 @@ def killed(start, out, write):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_run_killed_in_any_write_carries_on(kind, whole, tmp_path, monkeypatch):
     writes = []
+    if kind == "transfer":
+        KINDS["explore"](tmp_path / "base")
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", writes.append)
         KINDS[kind](tmp_path / "counted")

@@ -173,6 +173,10 @@ def cell(obs, info):
     return (np.int64(obs),)
 
 
+def midway(before, after):
+    return float(before != after == (10,))
+
+
 def raises(obs, info):
     return obs["x"]
 
