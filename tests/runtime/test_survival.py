@@ -132,6 +132,21 @@ def test_an_environment_that_fails_leaves_a_run_to_resume(trip, message, tmp_pat
     assert summary(tmp_path)["score"]["mean"] > 0.8
 
 
+@pytest.mark.parametrize(("flag", "name"), [("--workers 2", "worker"), ("--eval-process", "evaluator")])
+def test_a_process_that_dies_is_reported_and_the_run_resumes(flag, name, cli, monkeypatch):
+    def kill():
+        (child,) = multiprocessing.active_children()
+        child.kill()
+        child.join()
+
+    arm(monkeypatch, 10, kill, "run")
+    status, _, err = cli(f"train a2c runtime.toys:Corridor --out run --steps 2000 --eval-every 2000 {FLAGS} {flag}")
+    assert (status, summary("run")["status"], summary("run")["steps"]) == (1, "failed", 0)
+    assert err.startswith(f"error: The {name} process died")
+    if name == "worker":
+        assert cli("resume run --workers 1").status == 0
+
+
 def test_a_full_disk_leaves_the_previous_checkpoint(whole, cli, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
