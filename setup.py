@@ -32,7 +32,7 @@ setup(
         "mujoco": ["gymnasium[mujoco]", "gymnasium-robotics>=1.4"],
         "ray": ["ray>=2.40"],
         "bench": ["sbx-rl>=0.28", "stable-baselines3>=2.9"],
-        "dev": ["mypy", "playwright", "pydot", "pytest", "ruff", "types-PyYAML", "types-tqdm"],
+        "dev": ["mypy", "playwright", "pydot", "pytest", "pytest-xdist", "ruff", "types-PyYAML", "types-tqdm"],
     },
     entry_points={
         "console_scripts": ["skills = skills.cli:main"],

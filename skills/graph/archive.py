@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from skills.graph import nodes
 from skills.graph.graph import Site
 from skills.graph.nodes import Node
 from skills.graph.trips import Report, Sighting
@@ -35,7 +36,7 @@ class Archive:
 
     def choose(self, count: int) -> list[Site]:
         """Regions where few steps have been spent, which is the frontier. Half of the weight favours high scores."""
-        sites = [site for site in self.sites.values() if site.anchor]
+        sites = [site for site in self.sites.values() if site.anchor and not nodes.ending_of(site.region)]
         if not sites:
             return []
         areas = [site.spot and site.spot[0] for site in sites]

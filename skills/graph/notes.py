@@ -104,14 +104,14 @@ class Scout(Notes):
             assert isinstance(action, int)
             self._trail.append(action)
             if not step.over or step.reward > 0:
-                self._find()
+                self._find(step.over)
 
-    def _find(self) -> None:
+    def _find(self, over: bool = False) -> None:
         node = self.world.moment.view.node
-        region = self.world.perception.region(node)
+        region = (nodes.GOAL, node) if over else self.world.perception.region(node)
         self.report.dwell[region] += 1
         if region is not None and self._sets_record(region):
-            find = self.sighting(node)
+            find = self.sighting(node)._replace(region=region)
             assert find.snapshot and self._trail is not None  # noqa: PT018
             self.report.finds.append(find._replace(snapshot=find.snapshot._replace(trail=bytes(self._trail))))
 

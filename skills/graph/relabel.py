@@ -23,7 +23,9 @@ def relabelled(state: dict[str, Any], config: GraphConfig, reward: Reward, seed:
     graph.load_state_dict(state["graph"])
     step_cost = _usual_cost(graph, reward)
     relabel(graph, reward, step_cost)
-    manager = state["manager"] | {"_realised": 0.0, "_failed": []} if config.manager != "queue" else {}
+    manager = (
+        state["manager"] | {"_realised": 0.0, "_failed": [], "_destinations": {}} if config.manager != "queue" else {}
+    )
     if config.manager == "trail":
         manager |= _relabelled_archive(manager["archive"], next(iter(graph.starts), None), reward)
     counts = dict.fromkeys(state["counts"][0], 0), 0, None, False

@@ -114,9 +114,22 @@ def test_minigrid_trains_by_its_id_alone(tmp_path):
     assert np.mean(np.array(skills.evaluate(tmp_path, episodes=30)["returns"]) > 0) >= 0.9
 
 
-def test_a_pilot_reaches_the_goal_that_each_episode_names(tmp_path):
-    skills.explore("PointMaze_UMaze-v3", out=tmp_path, steps=16_000, env_kwargs={"continuing_task": False}, **QUIET)
-    assert skills.evaluate(tmp_path, episodes=20)["success_rate"] >= 0.9
+def test_a_pilot_reaches_the_goal_that_each_episode_names_and_then_serves_a_reward(tmp_path):
+    def corner(before, after):
+        return float(after == (3, 3) != before)
+
+    run, options = tmp_path / "maze", QUIET | {"env_kwargs": {"continuing_task": False}}
+    skills.explore("PointMaze_UMaze-v3", out=run, steps=16_000, **options)
+    assert skills.evaluate(run, episodes=20)["success_rate"] >= 0.9
+    graph = skills.transfer(run, corner, out=tmp_path / "corner", steps=2000).graph
+    assert graph.edges[(3, 2), (3, 3)]["planned"]
+    assert graph.edges[(2, 3), (3, 3)]["planned"]
+
+
+def test_a_trail_may_end_the_episode(tmp_path):
+    settings = HALL | {"preset": "long", "workers": 1, "edge.spacing": 2, "worker.hidden": "32,32"}
+    policy = skills.explore("graph.worlds:hall", out=tmp_path, steps=5000, **settings)
+    assert (summary(tmp_path)["best_found"], worlds.play(policy, worlds.hall())[1]) == (1, 1)
 
 
 def test_a_pilot_needs_only_an_abstraction(tmp_path):
