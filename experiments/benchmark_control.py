@@ -28,9 +28,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from control_results import save_runs
+from control_results import MEDIA, RESULTS, read_runs, save_runs
 
-RESULTS = Path(__file__).parent / "results" / "control_speed.json"
 LIBRARIES = {"skills": "hierarchical-skills", "stable_baselines3": "stable-baselines3", "sbx": "sbx-rl"}
 TEST_EPISODES, FEWEST_STRETCHES = 10, 3
 Actor = Callable[[Any], Any]
@@ -181,6 +180,24 @@ def compare(algorithm: str, seed: int, pythons: dict[str, str], quick: bool) -> 
         }
 
 
+def draw(runs: list[dict[str, Any]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(12, 3), layout="constrained")
+    for algorithm, axes in zip(("ppo", "dqn", "sac", "td3"), figure.subplots(1, 4), strict=True):
+        lines = {}
+        for run in runs:
+            if run["algorithm"] == algorithm:
+                _, seconds, scores = zip(*run["steps_seconds_score"], strict=True)
+                style = f"C{list(LIBRARIES).index(run['library'])}.-"
+                (lines[LIBRARIES[run["library"]]],) = axes.plot(seconds, scores, style, linewidth=1)
+        axes.axhline(TASKS[algorithm].score, color="0.6", linestyle=":")
+        axes.set(title=f"{algorithm.upper()}, {TASKS[algorithm].env}", xlabel="seconds", ylabel="test score")
+        axes.set_xlim(left=0)
+    figure.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=3)
+    figure.savefig(path, dpi=80)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--quick", action="store_true", help="time one stretch of each run, and save nothing")
@@ -188,7 +205,7 @@ def main() -> None:
     parser.add_argument("--algorithms", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--libraries", nargs="+", choices=LIBRARIES, default=list(LIBRARIES))
     parser.add_argument("--peer-python", default=sys.executable, help="a Python that has the peers installed")
-    parser.add_argument("--out", type=Path, default=RESULTS)
+    parser.add_argument("--out", type=Path, default=RESULTS / "control_speed.json")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.serve:
@@ -203,6 +220,8 @@ def main() -> None:
             print(*(f"{name}={value}" for name, value in list(run.items())[:-1]), flush=True)
         if not args.quick:
             save_runs(args.out, runs, ("algorithm", "seed", "library"))
+    if not args.quick:
+        draw(read_runs(args.out), MEDIA / "controller_speed.png")
 
 
 if __name__ == "__main__":

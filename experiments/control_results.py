@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+RESULTS, MEDIA = Path(__file__).parent / "results", Path(__file__).parent.parent / "docs" / "media"
+
 
 def read_runs(path: Path) -> list[dict[str, Any]]:
     return json.loads(path.read_text())["runs"] if path.exists() else []

@@ -41,7 +41,9 @@ class DiscoveryConfig:
     )
     greedy: bool = setting(True, "tests and the loaded policy take the most likely action, and do not draw one")
     action_repeat: int = setting(1, "steps for which a skill holds each of its actions", low=1, high=1000)
-    episodes: int = setting(8, "episodes between rounds of learning; at least --workers", low=1, high=4096)
+    episodes: int | None = setting(
+        None, "episodes in a round; if unset, 2 for sac and 8 for reinforce, or --workers if more", low=1, high=4096
+    )
     horizon: int = setting(1000, "steps at which a skill's episode is cut, in learning", low=1)
     cell_size: float = setting(1.0, "side of the cells that coverage counts, over the first two features", above=0)
     gamma: float = setting(0.99, "discount for each simulator step", low=0, high=1)

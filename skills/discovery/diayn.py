@@ -22,7 +22,7 @@ from skills.discovery.config import DiscoveryConfig
 class DIAYNConfig(DiscoveryConfig):
     discriminator_lr: float = setting(1e-3, "the discriminator's learning rate", above=0)
     discriminator_weight: float = setting(1.0, "weight of the discriminator's loss", low=0)
-    discriminator_noise: float = setting(0.3, "noise on what it learns from, in standard deviations", low=0)
+    discriminator_noise: float = setting(0.3, "on its inputs, in deviations; it falls as learning rates do", low=0)
 
 
 def diayn_reward(logits: Tensor, code: Tensor) -> Tensor:
@@ -47,8 +47,10 @@ class DIAYN(Stateful):
 
     def update(self, features: Tensor, next_features: Tensor, code: Tensor, lr_scale: float) -> Metrics:
         # The paper has no noise. Without it a hair's breadth tells two skills apart, and they stay that close.
+        # It fades, so that two skills that came to share a place can still be parted.
         noise = torch.from_numpy(self.rng.standard_normal(next_features.shape, np.float32)).to(code.device)
-        logits, skill = self.network(next_features.add(noise, alpha=self.config.discriminator_noise)), code.argmax(1)
+        noisy = next_features.add(noise, alpha=self.config.discriminator_noise * lr_scale)
+        logits, skill = self.network(noisy), code.argmax(1)
         loss = self.config.discriminator_weight * F.cross_entropy(logits, skill)
         self.optimizer.minimize(loss, lr_scale)
         return {"discriminator/loss": loss, "discriminator/accuracy": (logits.argmax(1) == skill).float()}

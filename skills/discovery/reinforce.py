@@ -22,6 +22,7 @@ from skills.discovery.senses import Senses
 
 class Reinforce(Stateful):
     saved = ("model", "optimizer", "updates")
+    episodes = 8  # In a round, by default.
     noise_correlation = wander = 0.0  # The gradient holds only for actions drawn from the policy itself.
 
     def __init__(

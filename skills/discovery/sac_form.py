@@ -21,6 +21,7 @@ from skills.discovery.senses import Senses
 
 class SACForm(Stateful):
     saved = ("sac", "replay", "updates")
+    episodes = 2  # In a round, by default.
 
     def __init__(
         self, task: Task, config: DiscoveryConfig, senses: Senses, objective: Objective, rng: np.random.Generator

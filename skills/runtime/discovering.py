@@ -46,10 +46,11 @@ def default_config(algorithm: str) -> Any:
 
 
 def preset(algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    found, defaults = find_preset("skills.discovery", algorithm, given.get("env", "")), default_config(algorithm)
+    found = find_preset("skills.discovery", algorithm, given.get("env", ""))
+    if "episodes" in found:
+        found["episodes"] = max(found["episodes"], given.get("workers", 1))
     return found | {
-        "episodes": max(found.get("episodes", defaults.episodes), given.get("workers", 1)),
-        "eval_episodes": 8 * given.get("skills", defaults.skills),
+        "eval_episodes": 8 * given.get("skills", default_config(algorithm).skills),
         "eval_every": max(given.get("steps", RunConfig.steps) // 5, 1),  # A test plays every skill, so they are few.
         "eval_share": 0.05,
         "eval_process": True,
@@ -93,7 +94,7 @@ class DiscoveryLearner(Stateful):
     def advance(self, total: int) -> dict[str, float]:
         config, left = self.spec.config, total - self.steps
         # Near the end of the budget a round has fewer episodes, so that they can still be whole.
-        count = min(max(left // self.longest, 1), config.episodes)
+        count = min(max(left // self.longest, 1), config.episodes or max(self.form.episodes, self.spec.run.workers))
         jobs, limit = self._draw_jobs(count), min(config.horizon, left // count)
         with np.errstate(over="ignore", invalid="ignore"):  # A NaN in a network has a message of its own.
             episodes = self._players.play(self.policy_state(), jobs, limit, self.form.noise_correlation)
@@ -148,6 +149,6 @@ def _choose_form(spec: Spec, observations: gym.Space, actions: ActionCodec) -> t
             f"The sac form needs bounded continuous actions, but {spec.run.env} has {actions.space}. "
             "Use --form reinforce."
         )
-    if config.episodes < spec.run.workers:
+    if config.episodes and config.episodes < spec.run.workers:
         raise InputError(f"{spec.run.workers} workers cannot share {config.episodes} episodes. Raise --episodes.")
     return SACForm if fits_sac and config.form != "reinforce" else Reinforce

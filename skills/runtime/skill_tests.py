@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from skills.report.skill_sheet import SkillSheet
 from skills.report.trajectories import draw_on_axes, draw_on_plan
 from skills.runtime.environments import make_env
 from skills.runtime.episodes import Episode, own_global_seeds, play, summarize
+from skills.runtime.recordings import TIME_SHARE
 from skills.runtime.spec import Spec
 from skills.runtime.storage import atomic
 
@@ -61,6 +63,7 @@ class SkillExaminer:
     def __init__(self, spec: Spec, render: bool):
         self._spec, self._render, self._env = spec, render, make_env(spec, render)
         self._trials: list[_Trial] = []
+        self._began, self._filming = time.monotonic(), 0.0
 
     def test(
         self,
@@ -70,7 +73,17 @@ class SkillExaminer:
         gif: Path | None = None,
         gif_seconds: float = math.inf,
     ) -> dict[str, Any]:
-        """Past `allowance` steps no new turn of all the skills starts. The GIF shows the first turn, side by side."""
+        """Past `allowance` steps no new turn of all the skills starts. The GIF shows the first turn, side by side.
+
+        After the first, a GIF is left out while they have taken more than their share of the time.
+        """
+        affordable = self._filming <= TIME_SHARE * (time.monotonic() - self._began)
+        return self._test(state, seeds, allowance, gif if affordable else None, gif_seconds)
+
+    def _test(
+        self, state: dict[str, Any], seeds: Iterable[int], allowance: float, gif: Path | None, gif_seconds: float
+    ) -> dict[str, Any]:
+        began = time.monotonic()
         skills = FrozenSkills(state)
         sheet = SkillSheet(skills.count, self._env.metadata.get("render_fps") or 30, gif_seconds) if gif else None
         trials = self._trials = []
@@ -87,6 +100,7 @@ class SkillExaminer:
             gif.parent.mkdir(parents=True, exist_ok=True)
             with atomic(gif) as file:
                 sheet.write(file)
+            self._filming += time.monotonic() - began
         return self._score(skills)
 
     def portray(self, state: dict[str, Any], folder: Path) -> int:
@@ -97,7 +111,7 @@ class SkillExaminer:
         if not self._render:
             return 0
         seeds = [trial.episode.seed for trial in self._trials[: skills.count]]
-        return sum(self.test(state, seeds, math.inf, folder / "skills.gif", self._spec.run.gif_seconds)["lengths"])
+        return sum(self._test(state, seeds, math.inf, folder / "skills.gif", self._spec.run.gif_seconds)["lengths"])
 
     def close(self) -> None:
         self._env.close()

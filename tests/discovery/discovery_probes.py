@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from skills.runtime.spec import make_spec
 
-SMALL = {"hidden": (32,), "actor_lr": 0.01, "critic_lr": 0.01, "sac.warmup": 100, "sac.batch_size": 64}
+SMALL = {"episodes": 8, "hidden": (32,), "actor_lr": 0.01, "critic_lr": 0.01, "sac.warmup": 100, "sac.batch_size": 64}
 QUIET = {"gif_seconds": 0, "progress": False, "eval_process": False, "eval_every": 10**6}
 
 
