@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from skills.cli.parsing import Parser
+from skills.report.figures import figure
 from skills.runtime.config import RunConfig
 from skills.runtime.spec import method_of
 
@@ -46,7 +47,7 @@ def print_score(score: Mapping[str, Any]) -> None:
     episodes = len(score["returns"])
     extras = f", {score['truncated']} cut by the time limit" if score["truncated"] else ""
     extras += f", {score['success_rate']:.0%} succeeded" if "success_rate" in score else ""
-    print(f"Score from reset: {score['mean']:.4g} (std {score['std']:.3g}, {episodes} episodes{extras})")
+    print(f"Score from reset: {figure(score['mean'])} (std {figure(score['std'])}, {episodes} episodes{extras})")
     layout = "" if score["layout_seed"] is None else f", layout {score['layout_seed']}"
     privileged = score.get("privileged") or "none"
     base = f", on top of {score['base_steps']:,} in the run it builds on" if score.get("base_steps") else ""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from skills.core.errors import InputError, nearest
+from skills.report.figures import figure
 
 Row = Mapping[str, Any]
 _TESTS: dict[str, Callable[[Any, Any], bool]] = {
@@ -54,7 +55,7 @@ def show(value: Any, column: str = "") -> str:
     if value is None or isinstance(value, bool):
         return {None: "-", True: "yes", False: "no"}[value]
     if isinstance(value, float):
-        return f"{value:.1%}" if column == "success" else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return f"{value:.1%}" if column == "success" else figure(value)
     return (
         f"{value:,}" if isinstance(value, int) and column not in ("id", "source", "target") else printable(str(value))
     )

@@ -21,6 +21,7 @@ from skills.graph.executor import Executor
 from skills.graph.perception import Ranges, Senses
 from skills.graph.pilot_executor import PilotExecutor
 from skills.graph.world import WayBack, World
+from skills.report.figures import figure
 from skills.runtime import cluster
 from skills.runtime.adapters import senses_of
 from skills.runtime.environments import make_env
@@ -181,7 +182,7 @@ class GraphLearner:
                 "Resume with more --steps, or see what `skills check` says of the abstraction."
             )
         else:
-            notes.append(f"Best found in training, which is no score: {best:.4g}")
+            notes.append(f"Best found in training, which is no score: {figure(best)}")
         found = self.findings
         return {
             "privileged": found.privileged,

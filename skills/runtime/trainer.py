@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from tqdm import tqdm
 
 from skills.core.errors import EnvError, InputError, RunError, describe
+from skills.report.figures import figure
 from skills.runtime import storage, watchdog
 from skills.runtime.environments import stickiness
 from skills.runtime.episodes import own_global_seeds, seed_globals
@@ -194,7 +195,7 @@ class _Loop:
     def end_test(self, may_save: bool = True) -> None:
         tested, best = self.referee.end_test(), self.progress.best
         assert best is not None
-        self.bar.set_postfix_str(f"test {tested['merit']:.4g}, best {best['merit']:.4g}", refresh=False)
+        self.bar.set_postfix_str(f"test {figure(tested['merit'])}, best {figure(best['merit'])}", refresh=False)
         cheap = self.save_seconds <= _SAVE_SHARE * (time.monotonic() - self.saved_time)
         if best is tested and cheap and may_save and self.learner.steps < self.config.steps:
             self.save("running")
