@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 
 from skills.control.agent import Metrics, Task, inherited
 from skills.control.off_policy import Experience, OffPolicyConfig, make_network
@@ -63,6 +62,7 @@ class DQN(Stateful):
         # Q-values are linear in the network's outputs, dueling or not: Q = output @ readout.
         identity = torch.eye(outputs, device=task.device)
         self.readout = dueling(identity) if config.dueling else identity
+        self._action_readouts = self.readout.T.numpy(force=True)
         self.target = self.online.frozen_copy()
         self.optimizer = Optimizer(parameters(self.online), config.lr, config.optimizer, config.max_grad_norm)
         self.random_actions: list[int | None] = rng.integers(self.choices, size=task.envs).tolist()
@@ -114,19 +114,21 @@ class DQN(Stateful):
         with torch.no_grad():
             next_q_target = self.target(batch.next_obs) @ self.readout
             next_q = self.online(batch.next_obs) @ self.readout if config.double else next_q_target
-            targets = q_learning_target(batch.reward, batch.discount, next_q, next_q_target)
+            wanted = q_learning_target(batch.reward, batch.discount, next_q, next_q_target)
 
-        errors, readouts = [], self.readout.T[batch.action[:, 0]]
-        shares = readouts * targets.new_tensor(weights / config.batch_size)[:, None]
-        columns = batch.obs, readouts, shares, targets[:, None]
-        for obs, readout, share, target in zip(*(column.chunk(count) for column in columns), strict=True):
-            output, pullback = with_pullback(self.online, obs)
-            q = (output * readout).sum(1, keepdim=True)
-            errors.append(q - target)
-            self.optimizer.step(pullback(errors[-1].clamp(-1, 1) * share), lr_scale)  # The Huber loss's gradient.
+        # From here on the rows are few, so numpy's cheaper calls matter more than the device.
+        readouts, targets = self._action_readouts[rows["action"][:, 0]], wanted.numpy(force=True)
+        shares, errors = readouts * (weights / config.batch_size)[:, None], np.empty_like(targets)
+        for begin in range(0, len(slots), config.batch_size):
+            own = slice(begin, begin + config.batch_size)
+            output, pullback = with_pullback(self.online, batch.obs[own])
+            q = np.vecdot(output.numpy(force=True), readouts[own])
+            errors[own] = error = q - targets[own]
+            slope = np.minimum(np.maximum(error, -1), 1)  # Of the Huber loss.
+            self.optimizer.step(pullback(torch.from_numpy(slope[:, None] * shares[own]).to(output.device)), lr_scale)
         if config.priority_alpha:  # Divergence is reported, with its cure, at the next action.
-            replay.prioritize(slots, torch.cat(errors)[:, 0].nan_to_num().numpy(force=True))
-        return {"critic/loss": F.huber_loss(q, target), "critic/q": q}
+            replay.prioritize(slots, np.nan_to_num(errors))
+        return {"critic/loss": float(slope.dot(error - slope / 2)) / len(q), "critic/q": torch.from_numpy(q)}
 
     def _store_frames(self, frames: Frames, transition: Transition) -> Transition:
         if len(replay := self.experience.replay) == replay.capacity:

@@ -12,6 +12,7 @@ from torch import Tensor
 from skills.core.state import Stateful
 
 Rule = Literal["adam", "rmsprop"]
+Tensors = Sequence[Tensor]
 
 
 class Optimizer(Stateful):
@@ -44,27 +45,27 @@ class Optimizer(Stateful):
                 moment.masked_fill_(moment.abs() < 1e-30, 0)
         if self.rule == "adam":
             self._clock.fill_(self.steps)
-            torch._fused_adam_(
-                *(
-                    self._values,
-                    list(grads),
-                    self.means,
-                    self.squares,
-                    [],
-                    [self._clock] * len(grads),
-                ),
-                lr=lr,
-                beta1=0.9,
-                beta2=0.999,
-                eps=1e-8,
-                weight_decay=0.0,
-                amsgrad=False,
-                maximize=False,
-            )
+            fused_adam(self._values, grads, self.means, self.squares, [self._clock] * len(grads), lr, eps=1e-8)
             return
         for value, grad, square in zip(self._values, grads, self.squares, strict=True):
             square.lerp_(grad * grad, 0.01)
             value.addcdiv_(grad, square.sqrt().add_(1e-5), value=-lr)
+
+
+def fused_adam(
+    values: Tensors, grads: Tensors, means: Tensors, squares: Tensors, steps: Tensors, lr: float, eps: float
+) -> None:
+    """One Adam step, in place. `steps` holds each tensor's count of steps, this one included."""
+    torch._fused_adam_(
+        *(tuple(values), tuple(grads), tuple(means), tuple(squares), (), tuple(steps)),
+        lr=lr,
+        beta1=0.9,
+        beta2=0.999,
+        eps=eps,
+        weight_decay=0.0,
+        amsgrad=False,
+        maximize=False,
+    )
 
 
 def _squared_length(grad: Tensor) -> float:

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
+from skills.core.optimizer import fused_adam
 from skills.graph import losses
 from skills.graph.config import WorkerConfig
 from skills.graph.network import Architecture
@@ -159,17 +159,9 @@ class _Stack:
                 self.skipped[row] += wanted[row]
         sources = (self.rows[ONLINE], gradients, self.rows[MOMENTUM], self.rows[VARIANCE], self.rows[-1])
         parameters, grads, momenta, variances, steps = ([rows[row] for row in stepped] for rows in sources)
-        adam(
-            *(parameters, grads, momenta, variances, [], steps),
-            fused=True,
-            amsgrad=False,
-            maximize=False,
-            lr=self.config.learning_rate,
-            beta1=0.9,
-            beta2=0.999,
-            eps=1e-6,
-            weight_decay=0.0,
-        )
+        if stepped:
+            self.adam_steps[stepped] += 1
+            fused_adam(parameters, grads, momenta, variances, steps, self.config.learning_rate, eps=1e-6)
         return norm, stepped
 
     def _batches(self, drawn: Sequence[dict[str, np.ndarray]]) -> dict[str, Tensor]:
