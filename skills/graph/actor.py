@@ -67,6 +67,11 @@ class Actor:
             for _ in range(trip.wait):
                 if self._step(world.idle, sticky=not trip.search).life_lost or self._over:
                     return report
+        if trip.script:
+            for action in trip.script:
+                if self._step(action, sticky=False).life_lost or self._over:
+                    break
+            return report
         self._follow(trip)
         if (trip.search or not report.steps) and world.moment.view.lives >= 0:
             self._roam() if self.rules.controls and not self._skills else self._search()

@@ -8,7 +8,7 @@ from skills.graph import nodes
 from skills.graph.attempt import Action, Rules
 from skills.graph.edge import LONGEST_DEMO, Demo
 from skills.graph.nodes import Node
-from skills.graph.trips import Briefing, Crossing, Merit, Report, Sighting, Trip, beats
+from skills.graph.trips import GATE, Briefing, Crossing, Merit, Passage, Report, Sighting, Trip, beats
 from skills.graph.world import Step, World
 
 
@@ -96,6 +96,7 @@ class Scout(Notes):
     def begin(self, trip: Trip, report: Report) -> None:
         super().begin(trip, report)
         self._trail = bytearray(trip.start.trail if trip.start else b"") if trip.search else None
+        self._entry = trip.start and trip.start.entry
         if trip.search and trip.start is None:
             self._find()
 
@@ -110,10 +111,26 @@ class Scout(Notes):
         node = self.world.moment.view.node
         region = (nodes.GOAL, node) if over else self.world.perception.region(node)
         self.report.dwell[region] += 1
-        if region is not None and self._sets_record(region):
-            find = self.sighting(node)._replace(region=region)
-            assert find.snapshot and self._trail is not None  # noqa: PT018
-            self.report.finds.append(find._replace(snapshot=find.snapshot._replace(trail=bytes(self._trail))))
+        if region is None:
+            return
+        assert self._trail is not None
+        for key in (region, (GATE, region)) if not over and self._enters(node, self._trail) else (region,):
+            if self._sets_record(key):
+                find = self.sighting(node)
+                assert find.snapshot is not None
+                snapshot = find.snapshot._replace(trail=bytes(self._trail), entry=self._entry)
+                self.report.finds.append(find._replace(region=key, snapshot=snapshot))
+
+    def _enters(self, node: Node, trail: bytearray) -> bool:
+        """Whether this is the first state in another area. If so, the way through the last one is reported."""
+        spot, score = self.world.perception.spot(node), self.world.moment.score
+        if spot is None or (self._entry and self._entry[0][0] == spot[0]):
+            return False
+        if self._entry:
+            start, began, before = self._entry
+            self.report.passages.append(Passage(start, spot, score - before, began, bytes(trail[began:])))
+        self._entry = spot, len(trail), score
+        return True
 
 
 class _Stretch:

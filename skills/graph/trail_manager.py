@@ -16,6 +16,7 @@ from skills.graph.trips import Briefing, Report, Survey, Trip
 
 _ROUND = 1000  # Steps in a round of search alone.
 _WAITING = 0.15  # The share of bursts that begin with a wait, since an anchor has only one phase of a hazard.
+_PASSAGES = 0.25  # The most of search's trips that try a known passage.
 _LEAD = 0.35  # The most of the budget that search may take before any training.
 _PATIENCE = 0.1  # Search is gaining until it has doubled its steps, and spent this share more, with no better score.
 _WORTHWHILE = 1.04  # How much better a trail must be for a new route to be learned.
@@ -52,8 +53,13 @@ class TrailManager(RouteManager):
         if self._realised > 1.1 * self._peak:
             self._peak, self._idle_practice = self._realised, 0
         self._searched += report.steps * trip.search
-        if (site := self._sites.get(trip.seed)) and site.anchor is trip.start and not trip.wait and site.doomed(report):
+        site = self._sites.get(trip.seed)
+        if site and site.anchor is trip.start and not (trip.wait or trip.script) and site.doomed(report):
             briefing.merits[site.region] = None
+        for passage in report.passages:
+            self.archive.passages.add(passage)
+        if site and trip.script and report.passages:
+            self.archive.passages.settle(site.region, report.passages[0])
         for find in report.finds:
             if self.archive.add(find, self.haste):
                 briefing.merits[find.region] = find.merit
@@ -67,6 +73,9 @@ class TrailManager(RouteManager):
                 edge.demos, edge.waypoints = [demo], waypoints
                 edge.spots = self.graph.site(source).spot, self.graph.site(target).spot
             self._stops += [target] * safe
+
+    def length(self, trip: Trip) -> float:
+        return trip.wait + len(trip.script) if trip.script else super().length(trip)
 
     def merits(self) -> dict[Node, Any]:
         return {region: site.merit for region, site in self.archive.sites.items()}
@@ -83,7 +92,10 @@ class TrailManager(RouteManager):
 
     def _searches(self, count: int) -> list[Trip]:
         trips = []
-        for site in self.archive.choose(count):
+        for site, passage, wait in self.archive.passages.choose(self.rng.binomial(count, _PASSAGES)):
+            trips.append(self._trip("search", site.anchor, {}, search=True, wait=wait, script=passage.actions))
+            self._sites[trips[-1].seed] = site
+        for site in self.archive.choose(count - len(trips)):
             wait = int(self.rng.integers(self.config.edge.wait + 1)) * (self.rng.random() < _WAITING)
             trips.append(self._trip("search", site.anchor, {}, search=True, wait=wait))
             self._sites[trips[-1].seed] = site

@@ -16,6 +16,7 @@ from skills.graph.perception import Spot
 from skills.graph.world import Snapshot
 
 Purpose = Literal["search", "practice", "walk"]
+GATE = "<gate>"  # In the archive, (GATE, region) keeps the best arrival that has just entered the region's area.
 Merit = tuple[float, int]  # Of an arrival: its score less the usual step costs, and minus its steps.
 
 
@@ -43,6 +44,7 @@ class Trip(NamedTuple):
     last: Order | None = None  # An order after which the route is left.
     wait: int = 0  # Idle steps to take first, so that hazards are met at another phase.
     survey: Survey | None = None
+    script: bytes = b""  # Actions that search takes in place of random ones.
 
 
 @dataclass
@@ -73,6 +75,16 @@ class Crossing(NamedTuple):
     demo: Demo
 
 
+class Passage(NamedTuple):
+    """Actions that led from the entrance of an area to that of another."""
+
+    start: Spot
+    end: Spot
+    gain: float
+    began: int  # Steps after reset.
+    actions: bytes
+
+
 class Leg(NamedTuple):
     """A stretch of a surveyed trail."""
 
@@ -100,6 +112,7 @@ class Report:
     sightings: list[Sighting] = field(default_factory=list)
     crossings: list[Crossing] = field(default_factory=list)
     finds: list[Sighting] = field(default_factory=list)  # The best arrivals in regions, for the archive.
+    passages: list[Passage] = field(default_factory=list)
     dwell: Counter[Node] = field(default_factory=Counter)  # Steps of search in each region.
     positions: dict[Node, np.ndarray] = field(default_factory=dict)  # For a pilot: their sum, and then their count.
     legs: list[Leg] = field(default_factory=list)

@@ -44,14 +44,17 @@ class Snapshot(NamedTuple):
     state: Any  # Plain data: the adapter's snapshot with the wrappers' variables, or the history that leads here.
     copy: Any = None  # A deep copy, which no checkpoint holds.
     trail: bytes = b""  # In the archive, the actions that lead here. On an edge, those that lead on.
+    entry: tuple[Any, int, float] | None = (
+        None  # In the archive: the spot, step and score at which it entered its area.
+    )
 
     def to_plain(self) -> tuple[Any, ...]:
-        return tuple(self.moment.view), self.moment[1:], self.state, self.trail
+        return tuple(self.moment.view), self.moment[1:], self.state, self.trail, self.entry
 
     @classmethod
     def from_plain(cls, plain: tuple[Any, ...]) -> Snapshot:
-        view, rest, state, trail = plain
-        return cls(Moment(View(*view), *rest), state, trail=trail)
+        view, rest, state, trail, entry = plain
+        return cls(Moment(View(*view), *rest), state, trail=trail, entry=entry)
 
 
 class Step(NamedTuple):
