@@ -83,5 +83,11 @@ class Agent(Protocol):
 
     def state_dict(self) -> dict[str, Any]: ...
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Episodes that were under way count as cut by a time limit."""
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+def cut_episodes(agent: Agent) -> None:
+    """Tells the agent's parts that the episodes under way will not go on, as if a time limit had ended them."""
+    for part in vars(agent).values():
+        if hasattr(part, "cut_episodes"):
+            part.cut_episodes()

@@ -92,6 +92,8 @@ class Experience(Stateful):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
         self._recent = [Transition(*step) for step in state["recent"]]
+
+    def cut_episodes(self) -> None:
         self._recent[-1:] = [step.cut() for step in self._recent[-1:]]
 
     def _store(self) -> None:

@@ -129,6 +129,8 @@ class ActorCritic(Stateful):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
         self._steps = [Transition(*step) for step in state["steps"]]
+
+    def cut_episodes(self) -> None:
         self._steps[-1:] = [step.cut() for step in self._steps[-1:]]
 
     def _tensor(self, array: np.ndarray) -> Tensor:

@@ -49,7 +49,7 @@ class PixelCodec:
 class Frames(Stateful):
     """Holds each frame once, under a number. A stack of an episode's last `depth` frames is a row of such numbers."""
 
-    saved = ("frames", "oldest")
+    saved = ("frames", "oldest", "_stacks", "_starting")
 
     def __init__(self, envs: int, depth: int):
         self.frames: dict[int, np.ndarray] = {}
@@ -72,6 +72,9 @@ class Frames(Stateful):
         self._stacks = np.column_stack([self._stacks[:, 1:], [self._add(frame) for frame in next_obs]])
         self._starting = ended.copy()
         return self._stacks.copy()
+
+    def cut_episodes(self) -> None:
+        self._starting = np.ones_like(self._starting)
 
     def forget_before(self, number: int) -> None:
         while self.oldest < number:

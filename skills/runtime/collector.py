@@ -17,22 +17,43 @@ from skills.runtime.processes import Child, Host, Local, call_all
 Encoder = Callable[[Any], np.ndarray]
 
 
+def _reset(env: gym.Env, seed: int) -> Any:
+    seed_globals(seed)
+    return env.reset(seed=seed)[0]
+
+
+def _next_seed(seed: int) -> int:
+    """Each episode has a seed of its own, so that it can be replayed. This sequence passes all 2 ** 32 of them."""
+    return (1_664_525 * seed + 1_013_904_223) % 2**32
+
+
 class _Group:
     """The environments of one process."""
 
     def __init__(self, make_env: Callable[[], gym.Env], encode: Encoder, gamma: float, count: int):
         self._envs, self._encode, self._gamma = [make_env() for _ in range(count)], encode, gamma
 
-    def reset(self, seeds: Sequence[int]) -> list[np.ndarray]:
-        seed_globals(seeds[0])
-        return [self._encode(env.reset(seed=seed)[0]) for env, seed in zip(self._envs, seeds, strict=True)]
+    def play(self, episodes: Sequence[tuple[int, Sequence[Any]]]) -> list[np.ndarray]:
+        """Resets each environment with its seed and takes its actions, as far as the episode lasts."""
+        self._seeds, reached = [seed for seed, _ in episodes], []
+        for env, (seed, actions) in zip(self._envs, episodes, strict=True):
+            obs = _reset(env, seed)
+            for action in actions:
+                obs, _, terminated, truncated, _ = env.step(action)
+                if terminated or truncated:
+                    obs = _reset(env, seed)
+                    break
+            reached.append(self._encode(obs))
+        return reached
 
     def step(self, actions: Sequence[Any]) -> list[tuple[Any, ...]]:
         rows = []
-        for env, action in zip(self._envs, actions, strict=False):
-            obs, reward, terminated, truncated, info = env.step(action)
-            next_obs = self._encode(obs)
-            first_obs = self._encode(env.reset()[0]) if terminated or truncated else None
+        for index, action in enumerate(actions):
+            obs, reward, terminated, truncated, info = self._envs[index].step(action)
+            next_obs, first_obs = self._encode(obs), None
+            if terminated or truncated:
+                self._seeds[index] = _next_seed(self._seeds[index])
+                first_obs = self._encode(_reset(self._envs[index], self._seeds[index]))
             discounted, duration = reward, 1
             if parts := info.get(REWARDS):
                 discounted, duration = sum(part * self._gamma**time for time, part in enumerate(parts)), len(parts)
@@ -68,24 +89,39 @@ class Collector:
         self._shares = [slice(count * n // workers, count * (n + 1) // workers) for n in range(workers)]
         own, *others = (functools.partial(_Group, make_env, encode, gamma, s.stop - s.start) for s in self._shares)
         self._hosts: list[Host] = [Local(own()), *map(Child, others)]
-        self._returns, self._lengths = [0.0] * count, [0] * count
         self.episodes: list[tuple[float, int]] = []
         self.obs = np.zeros(0)
 
     def reset(self, seeds: Sequence[int]) -> None:
-        self.obs = np.array(self._call("reset", seeds))
+        self._seeds, self._returns, self._lengths = list(seeds), [0.0] * len(seeds), [0] * len(seeds)
+        self._taken: list[list[np.ndarray]] = [[] for _ in seeds]  # The actions of the episodes under way.
+        self.obs = np.array(self._call("play", [(seed, ()) for seed in seeds]))
+
+    def state_dict(self) -> dict[str, Any]:
+        episodes = {"seeds": self._seeds, "returns": self._returns, "lengths": self._lengths}
+        return episodes | {"actions": [np.array(rows) for rows in self._taken], "obs": self.obs}
+
+    def replay(self, state: dict[str, Any]) -> bool:
+        """Goes back into the episodes of a `state_dict`. Returns whether they led where they had before."""
+        self._seeds, self._returns, self._lengths = (list(state[name]) for name in ("seeds", "returns", "lengths"))
+        self._taken = [list(rows) for rows in state["actions"]]
+        actions = [self._actions.decode(rows) if len(rows) else () for rows in state["actions"]]
+        self.obs = np.array(self._call("play", list(zip(self._seeds, actions, strict=True))))
+        return np.array_equal(self.obs, state["obs"])
 
     def step(self, action: np.ndarray) -> Transition:
         """Takes actions [n, A] in the first n environments."""
         rows = self._call("step", self._actions.decode(action))
         obs, self.obs = self.obs[: len(rows)], self.obs.copy()
         for env, (next_obs, _, _, _, duration, reward, first_obs) in enumerate(rows):
+            self._taken[env].append(action[env])
             self._returns[env] += reward
             self._lengths[env] += duration
             self.obs[env] = next_obs if first_obs is None else first_obs
             if first_obs is not None:
                 self.episodes.append((self._returns[env], self._lengths[env]))
-                self._returns[env], self._lengths[env] = 0.0, 0
+                self._returns[env], self._lengths[env], self._taken[env] = 0.0, 0, []
+                self._seeds[env] = _next_seed(self._seeds[env])
         next_obs, reward, terminated, truncated, duration, _, _ = zip(*rows, strict=True)
         over = np.array(terminated, bool)
         outcome = np.array(reward, np.float32), np.array(next_obs), over, over | truncated, np.array(duration)

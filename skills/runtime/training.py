@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from skills.control.a2c import A2C, A2CConfig
-from skills.control.agent import Agent, AgentConfig, Metrics, Task, finite_means
+from skills.control.agent import Agent, AgentConfig, Metrics, Task, cut_episodes, finite_means
 from skills.control.ddpg import DDPG, DDPGConfig
 from skills.control.dqn import DQN, DQNConfig
 from skills.control.off_policy import ContinuousConfig
@@ -97,8 +97,6 @@ def _read_over(config: AgentConfig) -> dict[str, Any] | None:
 
 
 class ControllerLearner:
-    eval_steps = 0
-
     def __init__(self, spec: Spec, state: dict[str, Any] | None):
         run, config = spec.run, spec.config
         self._over = state["over"] if state else _read_over(config)
@@ -115,19 +113,24 @@ class ControllerLearner:
         )
         task = Task(shape, mask, actions, config.envs, find_device(run.device))
         self.agent = ALGORITHMS[spec.algorithm][0](task, config, np.random.default_rng(run.seed))
-        self.steps, self.progress, self._learned = 0, 0.0, False
+        self.steps, self.eval_steps, self.progress, self._learned = 0, 0, 0.0, False
+        self._whole = True  # Whether the agent has seen every step so far.
         self._base = {"base_steps": self._over["skills"]["steps"]} if self._over else {}
         if state:
             require_spaces(state["spaces"], observations, actions.space)
             self.agent.load_state_dict(state["agent"])
             self.steps, self.progress, self._learned = state["steps"], state["progress"], state["learned"]
-            self._base = state["base"]
+            self._base, self.eval_steps = state["base"], state["eval_steps"]
         elif config.finetune:
             self.steps, self._base = finetuning.start_from_skill(spec, self.agent)
         self._config = config
         self._collector = Collector(factory, codec.encode, actions, config.envs, run.workers, config.gamma)
         try:
-            self._collector.reset(episode_seeds(run.seed, _FIRST_STREAM + self.steps, config.envs))
+            episodes = state and state["episodes"]
+            self.eval_steps += sum(episodes["lengths"]) if episodes else 0
+            if not (episodes and self._collector.replay(episodes)):
+                cut_episodes(self.agent)
+                self._collector.reset(episode_seeds(run.seed, _FIRST_STREAM + self.steps, config.envs))
         except BaseException:
             self.close()
             raise
@@ -139,7 +142,7 @@ class ControllerLearner:
         with np.errstate(over="ignore", invalid="ignore"):  # A NaN in a network has a message of its own.
             while len(actions) < _STRETCH and (left := total - self.steps):
                 # Agents take whole actions in every environment. What is left after the last is spent step by step.
-                whole = left >= self._config.envs * self._hold
+                self._whole = whole = left >= self._config.envs * self._hold
                 if self._over:
                     collector.set_hold(self._hold if whole else 1)
                 actions.append(agent.act(collector.obs, self.progress)[:left])
@@ -173,6 +176,8 @@ class ControllerLearner:
         counts = {"steps": self.steps, "progress": self.progress, "learned": self._learned}
         return counts | {
             "agent": self.agent.state_dict(),
+            "episodes": self._collector.state_dict() if self._whole else None,
+            "eval_steps": self.eval_steps,
             "spaces": self._spaces,
             "over": self._over,
             "base": self._base,

@@ -117,7 +117,7 @@ class Counter(gym.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        if seed is not None:
+        if not hasattr(self, "length"):
             self.length = 3 + 2 * (seed % 2)
         self.count = 0
         return np.zeros(1), {}

@@ -140,18 +140,29 @@ RESUMED = [(name, {}) for name in ALGORITHMS] + [
 
 
 @pytest.mark.parametrize(("algorithm", "settings"), RESUMED)
-def test_a_run_stopped_between_episodes_resumes_exactly(algorithm, settings, tmp_path):
-    def env():
-        return Steady(natural_actions(algorithm), length=5)
-
+def test_a_run_stopped_inside_episodes_resumes_exactly(algorithm, settings, tmp_path):
+    env = "Pendulum-v1" if algorithm in CONTINUOUS else "CartPole-v1"
     settings = settings | ({} if algorithm in ON_POLICY else {"replay_size": 70})
     spec, whole = new_learner(algorithm, env, **settings)
     whole.advance(400)
     storage.save(tmp_path / "half.zip", whole.state_dict())
     resumed = spec.method.make_learner(spec, storage.load(tmp_path / "half.zip", ""))
     assert resumed.steps == 200
+    assert 0 < resumed.eval_steps <= 200
     assert whole.advance(400) == resumed.advance(400)
-    assert_same(whole.state_dict(), resumed.state_dict())
+    assert_same(whole.state_dict(), resumed.state_dict() | {"eval_steps": 0})
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
+def test_episodes_that_do_not_replay_are_cut(algorithm):
+    spec, learner = new_learner(algorithm, "CartPole-v1", **({"rollout": 99} if algorithm == "ppo" else {}))
+    learner.advance(400)
+    state = learner.state_dict()
+    state["episodes"]["seeds"] = [1, 2, 3, 4]
+    resumed = spec.method.make_learner(spec, state).state_dict()
+    steps = resumed["agent"]["model"]["steps"] if algorithm == "ppo" else resumed["agent"]["experience"]["recent"]
+    assert steps[-1].ended.all()
+    assert resumed["episodes"]["lengths"] == [0, 0, 0, 0]
 
 
 def test_a_pixel_run_resumes_with_its_frames(tmp_path):

@@ -72,8 +72,7 @@ def test_a_run_killed_in_any_write_carries_on(kind, whole, tmp_path, monkeypatch
         assert not list(run.rglob("*.partial"))
         rows = [line.split(",")[::2] for line in (run / "metrics.csv").read_text().splitlines()]
         assert len(set(map(tuple, rows))) == len(rows)
-        if kind == "explore":
-            assert learned(run) == whole
+        assert learned(run) == (whole if kind == "explore" else learned(tmp_path / "counted"))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
