@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import gymnasium as gym
@@ -54,6 +55,10 @@ class Maze(MuJoCo):
     def _simulator(self) -> Any:
         return getattr(self.unwrapped, "point_env", None) or self.unwrapped.ant_env
 
+    @property
+    def _is_ant(self) -> bool:
+        return hasattr(self.unwrapped, "ant_env")
+
     def abstract(self, obs: Any, info: dict[str, Any]) -> tuple[int, int]:
         row, column = self._in_cells(obs["achieved_goal"])
         return int(row // 1), int(column // 1)
@@ -69,11 +74,27 @@ class Maze(MuJoCo):
         return self.abstract(there, info), self.position(there, info)
 
     def features(self, obs: Any, info: dict[str, Any]) -> np.ndarray:
-        return obs["observation"][:_ANT_BODY]
+        """An ant's tilt and speed are in its own axes, so that one gait serves every heading."""
+        if not self._is_ant:
+            return obs["observation"]
+        body = obs["observation"][:_ANT_BODY].copy()
+        half = math.atan2(body[4], body[1])
+        (w, x, y, z), (along, across), cos, sin = body[1:5], body[13:15], math.cos(half), math.sin(half)
+        body[1:5] = cos * w + sin * z, cos * x + sin * y, cos * y - sin * x, 0
+        cos, sin = math.cos(2 * half), math.sin(2 * half)
+        body[13:15] = cos * along + sin * across, cos * across - sin * along
+        return body
+
+    def frame(self, obs: Any, info: dict[str, Any]) -> np.ndarray | None:
+        if not self._is_ant:
+            return None
+        heading = 2 * math.atan2(obs["observation"][4], obs["observation"][1])
+        cos, sin = math.cos(heading), math.sin(heading)
+        return np.array([(-sin, cos), (-cos, -sin)])  # Rows run against y, and columns along x.
 
     def lives(self, obs: Any, info: dict[str, Any]) -> int:
         """An ant on its back cannot get up."""
-        if not hasattr(self.unwrapped, "ant_env"):
+        if not self._is_ant:
             return 0
         x, y = obs["observation"][2:4]  # Of the torso's quaternion.
         return -1 if x * x + y * y > 0.6 else 0

@@ -92,6 +92,10 @@ class Adapter:
         """With continuous actions: the point that the agent steers, in units of about one node. None: its features."""
         return None
 
+    def frame(self, obs: Any, info: dict[str, Any]) -> np.ndarray | None:
+        """For an agent that turns: the rotation matrix that takes an offset in `position` to its own axes."""
+        return None
+
     def destination(self, obs: Any, info: dict[str, Any]) -> tuple[Hashable, np.ndarray] | None:
         """With continuous actions: the node and position of the goal, if each episode names its own."""
         return None

@@ -67,6 +67,7 @@ class Rules:
     controls: int = 0  # The size of a continuous action; 0 for discrete ones.
     position: int = 0  # With continuous actions, how many of the last features are the position.
     image: bool = False  # Whether the features are an image.
+    turns: bool = False  # Whether a rotation matrix, into the agent's own axes, comes before the position.
 
     def architecture(self, hidden: tuple[int, ...]) -> Architecture:
         return Architecture(self.inputs, hidden, self.actions, self.image)
@@ -74,7 +75,7 @@ class Rules:
     @property
     def inputs(self) -> int:
         if self.controls:
-            return self.features + self.position
+            return self.features + self.position - self.turns * self.position**2
         return self.features + self.actions + (0 if self.hold == 1 else self.hold + 3)
 
     def harmful(self, place: Node, reward: float, life_lost: bool) -> bool:
@@ -93,13 +94,16 @@ class Attempt:
     def inputs(self, features: np.ndarray, previous_action: Action) -> np.ndarray:
         """The features and the previous action. Where targets are held, also the clock and the steps held so far.
 
-        A pilot gets, in place of its position, the direction and the offset to its point.
+        A pilot gets, in place of its position, the direction and the offset to its point, in its own axes.
         """
         rules = self._rules
         if rules.controls:
-            offset = self.order.point - features[-rules.position :]
+            own, size = features[: -rules.position], rules.position
+            offset = self.order.point - features[-size:]
+            if rules.turns:
+                own, offset = own[: -size * size], own[-size * size :].reshape(size, size).dot(offset)
             direction = offset / (np.sqrt(offset.dot(offset)) + 0.05)
-            return np.concatenate((features[: -rules.position], direction, offset), dtype=np.float32)
+            return np.concatenate((own, direction, offset), dtype=np.float32)
         inputs = np.zeros(rules.inputs, np.float32)
         inputs[: rules.features] = features
         if isinstance(previous_action, int | np.integer) and previous_action >= 0:

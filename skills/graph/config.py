@@ -87,8 +87,8 @@ class PilotConfig:
 
     hidden: tuple[int, ...] = setting((128, 128), "sizes of the hidden layers", low=1)
     gamma: float = setting(0.97, "discount", above=0, high=1)
-    learning_rate: float = setting(5e-4, "the actor's step size", above=0)
-    log_std: float = setting(-0.7, "starting log standard deviation of its actions", low=-10, high=3)
+    learning_rate: float = setting(3e-4, "the actor's step size", above=0)
+    log_std: float = setting(-1.3, "starting log standard deviation of its actions", low=-10, high=3)
     rollout: int = setting(2048, "fewest steps in an update", low=2)
     epochs: int = setting(6, "passes over them", low=1)
     batch_size: int = setting(256, "most rows in a gradient step", low=1)

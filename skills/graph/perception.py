@@ -85,7 +85,7 @@ class Perception:
 
     def __init__(self, senses: Senses, env: gym.Env):
         self.adapter, self.reward = senses.adapter(env), senses.reward
-        self.steered, self.position_size = isinstance(env.action_space, gym.spaces.Box), 0
+        self.steered, self.position_size, self.turns = isinstance(env.action_space, gym.spaces.Box), 0, False
         self._space, self._ranges = env.observation_space, senses.ranges
         self._codec = None if senses.ranges is None else ObservationCodec(self._space)
         self._abstraction = senses.abstraction or self.adapter.default_abstraction()
@@ -115,7 +115,9 @@ class Perception:
         if self.steered:
             position = self.adapter.position(obs, info)
             position = self._scaled(obs, features) if position is None else position
-            features, self.position_size = np.concatenate((features, position), dtype=np.float32), len(position)
+            frame = self.adapter.frame(obs, info)
+            self.position_size, self.turns = len(position), frame is not None
+            features = np.concatenate((features, () if frame is None else np.ravel(frame), position), dtype=np.float32)
         return View(self._node(obs, info), features, lives)
 
     def destination(self, obs: Any, info: dict[str, Any]) -> tuple[Node, tuple[float, ...]] | None:

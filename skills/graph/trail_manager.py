@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from skills.graph.archive import Archive
 from skills.graph.config import GraphConfig
+from skills.graph.edge import Edge
 from skills.graph.explorer import Explorer
 from skills.graph.graph import Site
 from skills.graph.nodes import Node
-from skills.graph.planner import Planner
+from skills.graph.planner import Plan, Planner
 from skills.graph.roster import Roster
 from skills.graph.route_manager import RouteManager
 from skills.graph.trips import Briefing, Report, Survey, Trip
@@ -22,6 +24,9 @@ _PATIENCE = 0.1  # Search is gaining until it has doubled its steps, and spent t
 _WORTHWHILE = 1.04  # How much better a trail must be for a new route to be learned.
 _STALL = 150_000  # Steps of practice with no gain, after which search has its largest share.
 _HASTE = 0.2  # A step saved is worth this share of what the best trail earns in one, since games have clocks.
+_LEARNING = 800  # Steps of practice that a step of a trail needs. Search stops leading at a trail too long to learn.
+_FALL, _FAR = 0.15, 0.02  # Of an edge's worth for each untrained one before it, and the least at which it is practised.
+_MENDING = 60_000  # With this many steps left, that fall is at its steepest.
 _LATE = 0.9  # After this share of the budget, there is no time to learn a new route.
 
 
@@ -32,13 +37,15 @@ class TrailManager(RouteManager):
         self._stops: list[Node] = []
         self._searched = self._gained_at = 0  # Steps of search, in all and at its last better score.
         self._found = self._surveyed = 0.0  # The best score in the archive, and that of the last trail surveyed.
+        self._trail_steps = self._left = 0  # The length of the best trail, and the steps left in the budget.
         self._peak, self._idle_practice = 0.0, 0  # The share realised at training's last gain, and its steps since.
         self._sites: dict[int, Site] = {}  # Where this round's bursts began, by their seeds.
 
     def trips(self, spent: int, total: int) -> list[Trip]:
         self._sites = {}
         gaining = self._searched < min(_LEAD * total, 2 * self._gained_at + _PATIENCE * total)
-        if gaining or not self._found:
+        self._left = total - spent
+        if not self._found or (gaining and self._trail_steps * _LEARNING < self._left):
             return self._searches(max(1, self._afford("search", _ROUND)))
         ready = not self.graph.prizes or (self._realised > 0.2 and spent < _LATE * total)
         if self._found > _WORTHWHILE * self._surveyed and ready and (best := self.archive.best()) and best.anchor:
@@ -65,7 +72,8 @@ class TrailManager(RouteManager):
                 briefing.merits[find.region] = find.merit
                 if find.merit[0] > self._found:
                     self._found, self._gained_at = find.merit[0], self._searched
-                    self.haste = _HASTE * self._found / max(1, -find.merit[1])
+                    self._trail_steps = max(1, -find.merit[1])
+                    self.haste = _HASTE * self._found / self._trail_steps
         self.archive.count(report)
         for (source, target, reward, paid, demo), waypoints, safe in report.legs:
             if self.graph.edge(source, target) is None:
@@ -79,6 +87,19 @@ class TrailManager(RouteManager):
 
     def merits(self) -> dict[Node, Any]:
         return {region: site.merit for region, site in self.archive.sites.items()}
+
+    def _gains(self, plan: Plan) -> dict[Edge, float]:
+        """A route pays only as far as it works, so an edge counts for less with each weak one before it.
+
+        The fall is steeper toward the end of the budget, which leaves less time to mend those.
+        """
+        fall, share = min(1.0, max(_FALL, _MENDING / max(1, self._left))), 1.0
+        shares: dict[Node, float] = {}
+        for edge in plan.route(self.graph.starts.most_common(1)[0][0]):
+            shares[edge.source] = share
+            share *= math.exp(-fall * (1 - (edge.best.success_rate if edge.best else 0)))
+        own = {edge: shares.get(edge.source, shares.get(edge.target, share)) for edge in plan.choice.values()}
+        return {edge: gain * own[edge] for edge, gain in super()._gains(plan).items() if own[edge] > _FAR}
 
     def _search_share(self) -> float:
         """Training has less to gain as the policy collects more of the known reward, or when it has stalled."""
@@ -103,7 +124,7 @@ class TrailManager(RouteManager):
 
     def state_dict(self) -> dict[str, Any]:
         names = ("_stops", "_searched", "_gained_at", "_found", "_surveyed", "_peak", "_idle_practice", "haste")
-        own = {name: getattr(self, name) for name in names}
+        own = {name: getattr(self, name) for name in (*names, "_trail_steps")}
         return super().state_dict() | own | {"archive": self.archive.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

@@ -112,6 +112,7 @@ def inspect(spec: Spec) -> Findings:
         controls,
         position,
         world.perception.sees_image,
+        world.perception.turns,
     )
     steps = sum(used.env.steps for used in worlds)
     privileged = world.perception.adapter.privileged

@@ -115,3 +115,16 @@ def test_atari_sticks_as_often_in_training_as_the_stock_game_does():
         theirs.append(stock.step(3)[0][42])
     assert np.std(theirs) > 0.3
     assert np.mean(ours) == pytest.approx(np.mean(theirs), abs=0.12)
+
+
+def test_an_ant_sees_the_same_at_every_heading():
+    from skills.envs.mujoco import Maze
+
+    adapter = Maze(gym.make("gymnasium_robotics:AntMaze_UMaze-v5"))
+    east, north = np.zeros((2, 27))
+    east[1:5], east[13:15] = (0.8, 0.6, 0, 0), (2, 0)  # Rolled to one side, and moving ahead.
+    north[1:5], north[13:15] = np.array((0.8, 0.6, 0.6, 0.8)) / 2**0.5, (0, 2)
+    assert adapter.features({"observation": north}, {}) == pytest.approx(east)
+    # A column on is ahead when it faces east, and a row back when it faces north.
+    assert adapter.frame({"observation": east}, {}) @ (0, 1) == pytest.approx((1, 0))
+    assert adapter.frame({"observation": north}, {}) @ (-1, 0) == pytest.approx((1, 0))

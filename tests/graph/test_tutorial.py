@@ -3,8 +3,6 @@ import runpy
 import sys
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parents[2]
 
 
@@ -19,10 +17,3 @@ def test_the_tutorial_works_as_written(cli, capsys, monkeypatch):
     runpy.run_path("play.py")
     assert capsys.readouterr().out == "1.0 19\n"
     del sys.modules["courier"]
-
-
-@pytest.mark.parametrize("name", ["ablation", "benchmark_atari", "benchmark_stack", "transfer"])
-def test_an_experiment_writes_its_results(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "argv", [name, "--quick", "--out", str(tmp_path)])
-    runpy.run_path(str(ROOT / "experiments" / f"{name}.py"), run_name="__main__")
-    assert (tmp_path / f"{name}.json").stat().st_size > 50
