@@ -33,9 +33,9 @@ def relabelled(state: dict[str, Any], config: GraphConfig, reward: Reward, seed:
     return state | {"graph": graph.state_dict(), "manager": manager, "counts": counts, "rng": rng}, step_cost
 
 
-def _relabelled_archive(archive: list[dict[str, Any]], start: Node, reward: Reward) -> dict[str, Any]:
+def _relabelled_archive(archive: dict[str, Any], start: Node, reward: Reward) -> dict[str, Any]:
     """A trail is guessed to pay what one step from the start to its end would. Its survey finds the truth."""
-    sites = [Site.from_plain(plain) for plain in archive]
+    sites = [Site.from_plain(plain) for plain in archive["sites"]]
     _forget_scores(sites)
     for site in sites:
         if site.anchor and site.merit and start is not None:
@@ -44,7 +44,9 @@ def _relabelled_archive(archive: list[dict[str, Any]], start: Node, reward: Rewa
             site.anchor = site.anchor._replace(moment=site.anchor.moment._replace(score=score))
     found = max([0.0, *(site.merit[0] for site in sites if site.merit)])
     counts = {"_found": found, "_surveyed": 0.0, "_searched": 0, "_gained_at": 0, "_peak": 0.0, "haste": 0.0}
-    return {"archive": [site.to_plain() for site in sites], **counts}
+    counts["_trail_steps"] = 0
+    passages = archive["passages"] | {"pending": {}}
+    return {"archive": {"sites": [site.to_plain() for site in sites], "passages": passages}, **counts}
 
 
 def _usual_cost(graph: SkillGraph, reward: Reward) -> float:
@@ -84,4 +86,5 @@ def _forget_scores(sites: Iterable[Site]) -> None:
 
 
 def _unscored(snapshot: Snapshot) -> Snapshot:
-    return snapshot._replace(moment=snapshot.moment._replace(score=0.0))
+    entry = snapshot.entry and (*snapshot.entry[:2], 0.0)
+    return snapshot._replace(moment=snapshot.moment._replace(score=0.0), entry=entry)

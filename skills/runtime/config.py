@@ -26,6 +26,9 @@ class RunConfig:
     eval_every: int | None = setting(None, "steps between tests; a tenth of the steps if unset", low=1)
     eval_episodes: int = setting(100, "most episodes in a test", low=1)
     eval_share: float = setting(0.1, "a test starts no episode past this share of eval_every", above=0)
+    eval_cut: int | None = setting(
+        None, "periodic tests cut episodes after these steps, or a quarter of their share if more", low=1
+    )
     eval_process: bool = setting(False, "test in another process, while learning goes on")
     episode_limit: int = setting(10_000, "steps at which an episode is cut, if it has no time limit", low=1)
     gif_seconds: float = setting(30.0, "longest GIF of a test; 0 records none", low=0)

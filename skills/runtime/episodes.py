@@ -41,14 +41,14 @@ class Shot(NamedTuple):
     verdict: str = ""  # Drawn on the last frame.
 
 
-def play(policy: Policy, env: gym.Env, seed: int, shots: Sequence[Shot] = ()) -> Episode:
+def play(policy: Policy, env: gym.Env, seed: int, shots: Sequence[Shot] = (), cut: float = math.inf) -> Episode:
     seed_globals(seed)
     obs, info = env.reset(seed=seed)
     policy.reset()
     total, length, terminated, truncated, success = 0.0, 0, False, False, None
     with contextlib.ExitStack() as stack:
         camera = _Camera(policy, env, shots, stack)
-        while not (terminated or truncated):
+        while not (terminated or truncated) and length < cut:
             action = policy.act(obs, info)
             camera.watch(total, length)
             obs, reward, terminated, truncated, info = env.step(action)

@@ -66,6 +66,7 @@ class Examiner:
         allowance: float = math.inf,
         gif: Path | None = None,
         gif_seconds: float = math.inf,
+        cut: float = math.inf,
     ) -> dict[str, Any]:
         """Plays an episode for each seed, but starts none past `allowance` steps. The GIF shows the first."""
         policy = self._spec.method.make_policy(self._spec, state)
@@ -73,7 +74,7 @@ class Examiner:
         episodes = self._episodes = []
         with own_global_seeds():
             for seed in seeds:
-                episodes.append(play(policy, env, seed, () if episodes else shots))
+                episodes.append(play(policy, env, seed, () if episodes else shots, cut))
                 if (allowance := allowance - episodes[-1].length) <= 0:
                     break
         return summarize(episodes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -94,7 +95,10 @@ class Referee:
         self._recording = self._render and record
         gif = self._folder.path / "gifs" / f"{candidate['at']:010d}.gif" if self._recording else None
         seeds = episode_seeds(config.seed, _CHOOSING, config.eval_episodes)
-        self._examiner.send("test", candidate["policy"], seeds, config.eval_share * period, gif, config.gif_seconds)
+        allowance = config.eval_share * period
+        # Else one endless episode may be the whole test, and its luck would choose the policy.
+        cut = max(config.eval_cut, allowance / 4) if config.eval_cut else math.inf
+        self._examiner.send("test", candidate["policy"], seeds, allowance, gif, config.gif_seconds, cut)
 
     def _receive(self, candidate: Candidate) -> Candidate:
         asked = time.monotonic()

@@ -72,16 +72,23 @@ class SkillExaminer:
         allowance: float = math.inf,
         gif: Path | None = None,
         gif_seconds: float = math.inf,
+        cut: float = math.inf,
     ) -> dict[str, Any]:
         """Past `allowance` steps no new turn of all the skills starts. The GIF shows the first turn, side by side.
 
         After the first, a GIF is left out while they have taken more than their share of the time.
         """
         affordable = self._filming <= TIME_SHARE * (time.monotonic() - self._began)
-        return self._test(state, seeds, allowance, gif if affordable else None, gif_seconds)
+        return self._test(state, seeds, allowance, gif if affordable else None, gif_seconds, cut)
 
     def _test(
-        self, state: dict[str, Any], seeds: Iterable[int], allowance: float, gif: Path | None, gif_seconds: float
+        self,
+        state: dict[str, Any],
+        seeds: Iterable[int],
+        allowance: float,
+        gif: Path | None,
+        gif_seconds: float,
+        cut: float = math.inf,
     ) -> dict[str, Any]:
         began = time.monotonic()
         skills = FrozenSkills(state)
@@ -94,7 +101,7 @@ class SkillExaminer:
                     break
                 policy = SkillPolicy(skills, self._spec.config.greedy, seed, skill)
                 witness = _Witness(policy.wrap(self._env), skills, skill, None if turn else sheet)
-                trials.append(_Trial(skill, play(policy, witness, seed), np.array(witness.seen)))
+                trials.append(_Trial(skill, play(policy, witness, seed, cut=cut), np.array(witness.seen)))
                 allowance -= trials[-1].episode.length
         if gif and sheet:
             gif.parent.mkdir(parents=True, exist_ok=True)

@@ -196,3 +196,19 @@ def test_a_bad_reward_is_refused_before_a_run_is_made(hall_run, tmp_path, reward
     with pytest.raises(skills.InputError, match=message):
         skills.transfer(hall_run, reward, out=tmp_path / "new")
     assert not (tmp_path / "new").exists()
+
+
+def test_a_long_run_serves_a_new_reward_from_its_archive(tmp_path):
+    def back_with_a_coin(before, after):
+        return float(after == (12, 1) and before == (13, 1))
+
+    skills.explore("graph.worlds:gates", out=tmp_path / "base", steps=8000, **GATES)
+    policy = skills.transfer(tmp_path / "base", back_with_a_coin, out=tmp_path / "new", steps=12_000)
+    assert [12, 1] in [[x, coins] for x, _, coins in worlds.play(policy, worlds.gates())[0]]
+
+
+def test_periodic_tests_can_be_cut_but_the_score_is_whole(tmp_path):
+    skills.train("ppo", "Pendulum-v1", out=tmp_path, steps=100, eval_cut=30, **QUIET)
+    rows = [line.split(",") for line in (tmp_path / "metrics.csv").read_text().splitlines()]
+    assert {float(row[3]) for row in rows if row[2] == "eval/length"} == {30}
+    assert set(summary(tmp_path)["score"]["lengths"]) == {200}
