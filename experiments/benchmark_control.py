@@ -28,7 +28,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from control_results import MEDIA, RESULTS, read_runs, save_runs
+from result_files import MEDIA, RESULTS, read_runs, save_runs
 
 LIBRARIES = {"skills": "hierarchical-skills", "stable_baselines3": "stable-baselines3", "sbx": "sbx-rl"}
 TEST_EPISODES, FEWEST_STRETCHES = 10, 3

@@ -1,4 +1,4 @@
-"""The results files of the experiments on controllers and discovery: the processor, and one run a line."""
+"""Results files that runs are added to: the processor, and one run a line."""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from control_results import MEDIA, RESULTS, read_runs, save_runs
+from result_files import MEDIA, RESULTS, read_runs, save_runs
 
 import skills
 

@@ -21,7 +21,7 @@ from typing import Any
 import gymnasium as gym
 import gymnasium_robotics
 import numpy as np
-from control_results import MEDIA, RESULTS, read_runs, save_runs
+from result_files import MEDIA, RESULTS, read_runs, save_runs
 
 import skills
 

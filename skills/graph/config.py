@@ -126,6 +126,7 @@ LONG: dict[str, Any] = {
     "steps": 2_500_000,
     "episode_limit": 27_000,
     "eval_cut": 5000,
+    "checkpoint_minutes": 5.0,
     "manager": "trail",
     "discount": 0.9999,
     "walk_share": 0.12,

@@ -1,0 +1,77 @@
+"""Time for each step and memory for each node, as a graph grows tenfold. Run it on an idle machine.
+
+python experiments/benchmark_growth.py [--quick]
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import resource
+import time
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+import skills
+from skills.runtime.spec import make_spec
+
+MOVES = ((1, 0), (-1, 0), (0, 1), (0, -1))
+
+
+class Plain(gym.Env):
+    """A wide field with one reward, near the start. Every square is a node."""
+
+    action_space, observation_space = gym.spaces.Discrete(4), gym.spaces.Box(-1000, 1000, (2,))
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
+        self.place = 0, 0
+        return np.zeros(2, np.float32), {}
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        self.place = self.place[0] + MOVES[action][0], self.place[1] + MOVES[action][1]
+        won = self.place == (3, 3)
+        return np.array(self.place, np.float32).clip(-1000, 1000), float(won), won, False, {}
+
+
+class Squares(skills.Adapter):
+    def abstract(self, obs: Any, info: dict[str, Any]) -> tuple[int, int]:
+        return self.unwrapped.place
+
+    def snapshot(self) -> tuple[int, int]:
+        return self.unwrapped.place
+
+    def restore(self, state: tuple[int, int]) -> None:
+        self.unwrapped.place = state
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a small graph, to see that it runs")
+    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("results"))
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    spec = make_spec("explore", "graph", {"env": Plain, "adapter": Squares, "episode_limit": 200})
+    learner, results = spec.method.make_learner(spec, None), []
+    graph, idle = learner.coordinator.graph.digraph, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    for size in (200,) if options.quick else (2000, 6000, 20_000):
+        while len(graph) < size or not learner.coordinator.graph.prizes:
+            learner.advance(10**9)
+        steps, began, nodes = learner.steps, time.perf_counter(), len(graph)
+        while learner.steps < steps + (300 if options.quick else 6000):
+            learner.advance(10**9)
+        kilobytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - idle
+        speed = round(1e6 * (time.perf_counter() - began) / (learner.steps - steps))
+        results.append(
+            {"nodes": nodes, "microseconds_a_step": speed, "kilobytes_a_node": round(kilobytes / len(graph))}
+        )
+        print(results[-1], flush=True)
+    options.out.mkdir(exist_ok=True)
+    (options.out / "benchmark_growth.json").write_text(json.dumps(results, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

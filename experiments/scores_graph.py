@@ -1,0 +1,122 @@
+"""Scores the skill graph, and its rivals at the same steps, from reset.
+
+    pip install ".[atari,mujoco]"
+    python experiments/scores_graph.py [TASK ...] [--methods graph paper ppo sac dqn] [--seeds 0 1 2] [--runs DIR]
+
+Give Atari's tasks and the ant an hour or more each. A run that is already in DIR is resumed if need be, and scored.
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import json
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from result_files import RESULTS, save_runs
+
+import skills
+
+
+class Task(NamedTuple):
+    env: Any
+    steps: int
+    conditions: dict[str, Any] = {}  # noqa: RUF012
+    graph: dict[str, Any] = {}  # noqa: RUF012
+    episodes: int = 100
+    fixed_layout: bool = False
+
+
+def grid(name: str, steps: int, sticky: float) -> Task:
+    return Task(f"MiniGrid-{name}", steps, {"sticky": sticky}, fixed_layout=True)
+
+
+def maze(env: str, steps: int, limit: int, rows: str, episodes: int = 100) -> Task:
+    cells = [[{"#": 1, ".": 0}.get(mark, mark) for mark in row] for row in rows.split()]
+    kwargs = {"maze_map": cells, "max_episode_steps": limit, "continuing_task": False}
+    return Task(env, steps, {"env_kwargs": kwargs}, episodes=episodes)
+
+
+def pixel_door_key() -> gym.Env:
+    """The whole grid as a 48×48 picture, and nothing else."""  # noqa: RUF002
+    from minigrid.wrappers import ImgObsWrapper, RGBImgObsWrapper
+
+    return ImgObsWrapper(RGBImgObsWrapper(gym.make("MiniGrid-DoorKey-6x6-v0", highlight=False), tile_size=8))
+
+
+SNAKE = "########### #r..#.....# ###.#.###.# #...#...#.# #.#####.#.# #.......#g# ###########"
+PIXELS = {"abstraction": "pixels:6,16", "adapter": "skills:Adapter"}
+TASKS = {
+    "keycorridor": grid("KeyCorridorS4R3-v0", 200_000, 0.25),
+    "multiroom": grid("MultiRoom-N6-v0", 250_000, 0.1),
+    "obstructed": grid("ObstructedMaze-Full-v1", 1_500_000, 0.25),
+    "taxi": Task("Taxi-v4", 300_000, episodes=300),
+    "mountaincar": Task("MountainCar-v0", 300_000, graph={"abstraction": "grid:8"}),
+    "frozenlake": Task("FrozenLake8x8-v1", 1_000_000, episodes=300),
+    "doorkey-unseen": Task("MiniGrid-DoorKey-8x8-v0", 300_000),
+    "keycorridor-unseen": Task("MiniGrid-KeyCorridorS3R3-v0", 2_000_000),
+    "doorkey-pixels": Task(pixel_door_key, 20_000, {"sticky": 0.1}, PIXELS, fixed_layout=True),
+    "pointmaze": maze("PointMaze_UMaze-v3", 500_000, 1200, SNAKE),
+    "antmaze": maze("AntMaze_UMaze-v5", 1_000_000, 700, "##### #r..# ###.# #g..# #####", episodes=50),
+    "montezuma-1m": Task("ALE/MontezumaRevenge-v5", 250_000, {"env_kwargs": {"obs_type": "ram"}}, episodes=30),
+    "montezuma-10m": Task("ALE/MontezumaRevenge-v5", 2_500_000, {"env_kwargs": {"obs_type": "ram"}}, episodes=30),
+    "montezuma-40m": Task("ALE/MontezumaRevenge-v5", 10_000_000, episodes=30),
+    "private-eye-10m": Task("ALE/PrivateEye-v5", 2_500_000, episodes=30),
+    "pitfall-10m": Task("ALE/Pitfall-v5", 2_500_000, episodes=30),
+}
+METHODS = ("graph", "paper", "ppo", "sac", "dqn")
+
+
+def measure(name: str, task: Task, method: str, seed: int, folder: Path) -> dict[str, Any]:
+    run = folder / (f"{name}-{seed}" if method == "graph" else f"{name}-{method}-{seed}")
+    settings = task.conditions | {"out": run, "seed": seed, "steps": task.steps, "progress": False}
+    settings |= {"layout_seed": seed} if task.fixed_layout else {}
+    if run.exists():
+        if json.loads((run / "summary.json").read_text())["status"] != "finished":
+            skills.resume(run, env=task.env)
+    elif method in ("graph", "paper"):
+        skills.explore(task.env, **settings, **task.graph, **({"preset": "paper"} if method == "paper" else {}))
+    else:
+        skills.train(method, task.env, gif_seconds=0, **settings)
+    summary = json.loads((run / "summary.json").read_text())
+    score = skills.evaluate(run, episodes=task.episodes, seed=1000 + seed, env=task.env)
+    return {
+        "task": name,
+        "method": method,
+        "seed": seed,
+        "mean": round(score["mean"], 3),
+        "std": round(score["std"], 3),
+        "median": round(float(np.median(score["returns"])), 3),
+        "success": round(float(np.mean(np.array(score["returns"]) > 0)), 3),
+        **{key: summary.get(key) for key in ("best_found", "steps", "eval_steps", "seconds")},
+        "workers": json.loads((run / "config.json").read_text())["workers"],
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("tasks", nargs="*", default=["keycorridor"], metavar="TASK", help=", ".join(TASKS))
+    parser.add_argument("--quick", action="store_true", help="try a tiny run of the graph and of PPO, and save nothing")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=["graph"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--runs", type=Path, help="keep the runs here")
+    args = parser.parse_args()
+    if unknown := set(args.tasks) - set(TASKS):
+        parser.error(f"no such task: {', '.join(unknown)}")
+    methods = ["graph", "ppo"] if args.quick else args.methods
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) if args.quick else args.runs or Path(scratch)
+        for name, method, seed in itertools.product(args.tasks, methods, args.seeds):
+            task = TASKS[name]._replace(steps=300, episodes=1) if args.quick else TASKS[name]
+            run = measure(name, task, method, seed, folder)
+            print(*(f"{key}={value}" for key, value in run.items()), flush=True)
+            if not args.quick:
+                save_runs(RESULTS / "graph_scores.json", [run], ("task", "method", "seed"))
+
+
+if __name__ == "__main__":
+    main()
