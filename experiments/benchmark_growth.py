@@ -61,7 +61,7 @@ def main() -> None:
         while len(graph) < size or not learner.coordinator.graph.prizes:
             learner.advance(10**9)
         steps, began, nodes = learner.steps, time.perf_counter(), len(graph)
-        while learner.steps < steps + (300 if options.quick else 6000):
+        while learner.steps < steps + 2 * size:  # Long enough to hold a plan over the whole graph.
             learner.advance(10**9)
         kilobytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - idle
         speed = round(1e6 * (time.perf_counter() - began) / (learner.steps - steps))

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from skills.control.agent import Metrics, Task, inherited
-from skills.control.on_policy import ActorCritic, OnPolicyConfig, Rollout
+from skills.control.on_policy import ActorCritic, OnPolicyAgent, OnPolicyConfig, Rollout
 from skills.core.settings import setting
-from skills.core.state import Stateful
-from skills.core.transitions import Transition
 
 
 @dataclass(frozen=True)
@@ -22,22 +19,12 @@ class A2CConfig(OnPolicyConfig):
     entropy_weight: float = setting(0.0, "weight of the entropy bonus", low=0)
 
 
-class A2C(Stateful):
+class A2C(OnPolicyAgent):
     saved = ("model", "optimizer")
 
     def __init__(self, task: Task, config: A2CConfig, rng: np.random.Generator):
         self.config, self.model = config, ActorCritic(task, config, rng)
         self.optimizer = self.model.optimizer(self.model.actor_parameters, config.actor_lr)
-
-    def act(self, obs: np.ndarray, progress: float) -> np.ndarray:
-        return self.model.act(obs)
-
-    def observe(self, transition: Transition, progress: float) -> Metrics:
-        rollout = self.model.gather(transition)
-        return {} if rollout is None else self.update(rollout, self.config.lr_scale(progress))
-
-    def policy_state(self) -> dict[str, Any]:
-        return self.model.policy_state()
 
     def update(self, rollout: Rollout, lr_scale: float = 1.0) -> Metrics:
         config, model = self.config, self.model

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 
 from skills.control.agent import Metrics, Task
-from skills.control.off_policy import ContinuousConfig, Experience, make_network, q_values
+from skills.control.off_policy import ContinuousAgent, ContinuousConfig, make_network, q_values
 from skills.core.networks import parameters, polyak
-from skills.core.noise import CorrelatedNoise
 from skills.core.optimizer import Optimizer
 from skills.core.settings import setting
-from skills.core.state import Stateful
-from skills.core.transitions import Batch, Transition
+from skills.core.transitions import Batch
 
 
 @dataclass(frozen=True)
@@ -24,34 +21,20 @@ class DDPGConfig(ContinuousConfig):
     noise: float = setting(0.2, "standard deviation of exploration, where an axis runs from -1 to 1", low=0)
 
 
-class DDPG(Stateful):
+class DDPG(ContinuousAgent):
+    config: DDPGConfig
     saved = ("experience", "noise", "actor", "critic", "targets", "actor_optimizer", "critic_optimizer")
 
     def __init__(self, task: Task, config: DDPGConfig, rng: np.random.Generator):
+        super().__init__(task, config, rng)
         size, rule = task.actions.size, (config.optimizer, config.max_grad_norm)
-        self.config, self.experience = config, Experience(task, config, rng)
-        self.noise = CorrelatedNoise((task.envs, size), config.noise_correlation, rng)
         self.actor, self.critic = make_network(task, config, rng, size), make_network(task, config, rng, 1, size)
         self.targets = self.actor.frozen_copy(), self.critic.frozen_copy()
         self.actor_optimizer = Optimizer(parameters(self.actor), config.actor_lr, *rule)
         self.critic_optimizer = Optimizer(parameters(self.critic), config.critic_lr, *rule)
 
     def act(self, obs: np.ndarray, progress: float) -> np.ndarray:
-        if self.experience.warming_up:
-            return self.noise.uniform()
-        action = np.tanh(self.actor.predict(self.experience.observations(obs)))
-        return (action + self.config.noise * self.noise.normal()).clip(-1, 1)
-
-    def observe(self, transition: Transition, progress: float) -> Metrics:
-        self.experience.add(transition)
-        self.noise.restart(transition.ended)
-        metrics: Metrics = {}
-        for _ in self.experience.due():
-            metrics = self.update(self.experience.sample(), self.config.lr_scale(progress))
-        return metrics
-
-    def policy_state(self) -> dict[str, Any]:
-        return {"network": self.actor.export(), "squash": True} | self.experience.normalizers()
+        return self._perturbed(obs, self.config.noise)
 
     def update(self, batch: Batch, lr_scale: float = 1.0) -> Metrics:
         target_actor, target_critic = self.targets

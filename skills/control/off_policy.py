@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skills.control.agent import AgentConfig, Task
+from skills.control.agent import AgentConfig, Metrics, Task
 from skills.core.networks import MLP
+from skills.core.noise import CorrelatedNoise
 from skills.core.normalizers import ObservationNormalizer, ReturnNormalizer
 from skills.core.replay import Replay
 from skills.core.returns import n_step
@@ -107,6 +108,37 @@ class Experience(Stateful):
         rows = window[0].obs, window[0].action, *n_step(window, config.gamma)
         self.replay.add(dict(zip(Batch._fields, rows, strict=True)))
         del self._recent[:ready]
+
+
+class ContinuousAgent(Stateful):
+    """An Agent with a squashed `actor`, which gives replayed batches to its `update`."""
+
+    actor: MLP
+
+    def __init__(self, task: Task, config: ContinuousConfig, rng: np.random.Generator):
+        self.config, self.rng, self.experience = config, rng, Experience(task, config, rng)
+        self.noise = CorrelatedNoise((task.envs, task.actions.size), config.noise_correlation, rng)
+
+    def observe(self, transition: Transition, progress: float) -> Metrics:
+        self.experience.add(transition)
+        self.noise.restart(transition.ended)
+        metrics: Metrics = {}
+        for _ in self.experience.due():
+            metrics |= self.update(self.experience.sample(), self.config.lr_scale(progress))
+        return metrics
+
+    def policy_state(self) -> dict[str, Any]:
+        return {"network": self.actor.export(), "squash": True} | self.experience.normalizers()
+
+    def update(self, batch: Batch, lr_scale: float = 1.0) -> Metrics:
+        raise NotImplementedError
+
+    def _perturbed(self, obs: np.ndarray, scale: float) -> np.ndarray:
+        """A deterministic actor's actions, with noise."""
+        if self.experience.warming_up:
+            return self.noise.uniform()
+        action = np.tanh(self.actor.predict(self.experience.observations(obs)))
+        return (action + scale * self.noise.normal()).clip(-1, 1)
 
 
 def make_network(task: Task, config: AgentConfig, rng: np.random.Generator, outputs: int, actions: int = 0) -> MLP:

@@ -135,3 +135,22 @@ class ActorCritic(Stateful):
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.task.device)
+
+
+class OnPolicyAgent(Stateful):
+    """An Agent that gives each full rollout to its `update`."""
+
+    model: ActorCritic
+
+    def act(self, obs: np.ndarray, progress: float) -> np.ndarray:
+        return self.model.act(obs)
+
+    def observe(self, transition: Transition, progress: float) -> Metrics:
+        rollout = self.model.gather(transition)
+        return {} if rollout is None else self.update(rollout, self.model.config.lr_scale(progress))
+
+    def policy_state(self) -> dict[str, Any]:
+        return self.model.policy_state()
+
+    def update(self, rollout: Rollout, lr_scale: float = 1.0) -> Metrics:
+        raise NotImplementedError

@@ -10,12 +10,10 @@ import torch
 from torch import Tensor
 
 from skills.control.agent import Metrics, Task
-from skills.control.on_policy import ActorCritic, OnPolicyConfig, Rollout
+from skills.control.on_policy import ActorCritic, OnPolicyAgent, OnPolicyConfig, Rollout
 from skills.core.losses import adapt_kl_weight, clipped_surrogate_loss, clipped_surrogate_slope
 from skills.core.networks import with_pullback
 from skills.core.settings import setting
-from skills.core.state import Stateful
-from skills.core.transitions import Transition
 
 
 @dataclass(frozen=True)
@@ -29,23 +27,13 @@ class PPOConfig(OnPolicyConfig):
     kl_target: float | None = setting(None, "add a KL penalty, whose weight adapts to hold this KL", above=0)
 
 
-class PPO(Stateful):
+class PPO(OnPolicyAgent):
     saved = ("model", "optimizer", "kl_weight")
 
     def __init__(self, task: Task, config: PPOConfig, rng: np.random.Generator):
         self.config, self.model = config, ActorCritic(task, config, rng)
         self.optimizer = self.model.optimizer(self.model.actor_parameters, config.actor_lr)
         self.kl_weight = 1.0
-
-    def act(self, obs: np.ndarray, progress: float) -> np.ndarray:
-        return self.model.act(obs)
-
-    def observe(self, transition: Transition, progress: float) -> Metrics:
-        rollout = self.model.gather(transition)
-        return {} if rollout is None else self.update(rollout, self.config.lr_scale(progress))
-
-    def policy_state(self) -> dict[str, Any]:
-        return self.model.policy_state()
 
     def update(self, rollout: Rollout, lr_scale: float = 1.0) -> Metrics:
         config, model, (obs, action, advantage, _) = self.config, self.model, rollout

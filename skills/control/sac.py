@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,14 +11,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from skills.control.agent import Metrics, Task
-from skills.control.off_policy import ContinuousConfig, Experience, make_network, q_values
+from skills.control.off_policy import ContinuousAgent, ContinuousConfig, make_network, q_values
 from skills.core.distributions import squashed_gaussian
 from skills.core.networks import MLP, parameters, polyak
-from skills.core.noise import CorrelatedNoise
 from skills.core.optimizer import Optimizer
 from skills.core.settings import setting
-from skills.core.state import Stateful
-from skills.core.transitions import Batch, Transition
+from skills.core.transitions import Batch
 
 LOG_STD_RANGE = (-20.0, 2.0)
 
@@ -32,16 +29,16 @@ class SACConfig(ContinuousConfig):
     value_network: bool = setting(False, "bootstrap from a state-value network's Polyak copy, as first published")
 
 
-class SAC(Stateful):
+class SAC(ContinuousAgent):
+    config: SACConfig
     saved = (
         *("experience", "noise", "actor", "log_temperature", "critics", "values", "targets"),
         *("actor_optimizer", "critic_optimizer", "temperature_optimizer"),
     )
 
     def __init__(self, task: Task, config: SACConfig, rng: np.random.Generator):
+        super().__init__(task, config, rng)
         size, rule = task.actions.size, (config.optimizer, config.max_grad_norm)
-        self.config, self.rng, self.experience = config, rng, Experience(task, config, rng)
-        self.noise = CorrelatedNoise((task.envs, size), config.noise_correlation, rng)
         self.actor = make_network(task, config, rng, 2 * size)  # Means, then log standard deviations.
         self.log_temperature = torch.tensor([math.log(config.temperature)], device=task.device)
         self.critics = tuple(make_network(task, config, rng, 1, size) for _ in range(2))
@@ -57,17 +54,6 @@ class SAC(Stateful):
         output = self.actor.predict(self.experience.observations(obs))
         mean, log_std = output.reshape(len(obs), 2, -1).swapaxes(0, 1)
         return np.tanh(mean + np.exp(log_std.clip(*LOG_STD_RANGE)) * self.noise.normal())
-
-    def observe(self, transition: Transition, progress: float) -> Metrics:
-        self.experience.add(transition)
-        self.noise.restart(transition.ended)
-        metrics: Metrics = {}
-        for _ in self.experience.due():
-            metrics = self.update(self.experience.sample(), self.config.lr_scale(progress))
-        return metrics
-
-    def policy_state(self) -> dict[str, Any]:
-        return {"network": self.actor.export(), "squash": True} | self.experience.normalizers()
 
     def update(self, batch: Batch, lr_scale: float = 1.0) -> Metrics:
         """One gradient step of every part. The batch may come from anywhere, with rewards of the caller's own."""

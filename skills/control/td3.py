@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 
 from skills.control.agent import Metrics, Task
-from skills.control.off_policy import ContinuousConfig, Experience, make_network, q_values
+from skills.control.off_policy import ContinuousAgent, ContinuousConfig, make_network, q_values
 from skills.core.networks import parameters, polyak
-from skills.core.noise import CorrelatedNoise
 from skills.core.optimizer import Optimizer
 from skills.core.settings import setting
-from skills.core.state import Stateful
-from skills.core.transitions import Batch, Transition
+from skills.core.transitions import Batch
 
 
 @dataclass(frozen=True)
@@ -27,13 +24,13 @@ class TD3Config(ContinuousConfig):
     target_noise_clip: float = setting(0.5, "largest size of that noise", low=0)
 
 
-class TD3(Stateful):
+class TD3(ContinuousAgent):
+    config: TD3Config
     saved = ("experience", "noise", "actor", "critics", "targets", "actor_optimizer", "critic_optimizer")
 
     def __init__(self, task: Task, config: TD3Config, rng: np.random.Generator):
+        super().__init__(task, config, rng)
         size, rule = task.actions.size, (config.optimizer, config.max_grad_norm)
-        self.config, self.rng, self.experience = config, rng, Experience(task, config, rng)
-        self.noise = CorrelatedNoise((task.envs, size), config.noise_correlation, rng)
         self.actor = make_network(task, config, rng, size)
         self.critics = tuple(make_network(task, config, rng, 1, size) for _ in range(2))
         self.targets = tuple(network.frozen_copy() for network in (self.actor, *self.critics))
@@ -41,24 +38,13 @@ class TD3(Stateful):
         self.critic_optimizer = Optimizer(parameters(*self.critics), config.critic_lr, *rule)
 
     def act(self, obs: np.ndarray, progress: float) -> np.ndarray:
-        if self.experience.warming_up:
-            return self.noise.uniform()
-        action = np.tanh(self.actor.predict(self.experience.observations(obs)))
-        return (action + self.config.noise * self.noise.normal()).clip(-1, 1)
+        return self._perturbed(obs, self.config.noise)
 
-    def observe(self, transition: Transition, progress: float) -> Metrics:
-        self.experience.add(transition)
-        self.noise.restart(transition.ended)
-        metrics: Metrics = {}
-        for number in self.experience.due():
-            batch, lr_scale = self.experience.sample(), self.config.lr_scale(progress)
-            metrics |= self.update_critics(batch, lr_scale)
-            if number % self.config.actor_delay == 0:
-                metrics |= self.update_actor(batch, lr_scale)
+    def update(self, batch: Batch, lr_scale: float = 1.0) -> Metrics:
+        metrics = self.update_critics(batch, lr_scale)
+        if self.critic_optimizer.steps % self.config.actor_delay == 0:
+            metrics |= self.update_actor(batch, lr_scale)
         return metrics
-
-    def policy_state(self) -> dict[str, Any]:
-        return {"network": self.actor.export(), "squash": True} | self.experience.normalizers()
 
     def update_critics(self, batch: Batch, lr_scale: float = 1.0) -> Metrics:
         config, (target_actor, *target_critics) = self.config, self.targets

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from skills.control.agent import Metrics, Task
-from skills.control.on_policy import ActorCritic, OnPolicyConfig, Rollout
+from skills.control.on_policy import ActorCritic, OnPolicyAgent, OnPolicyConfig, Rollout
 from skills.core.losses import conjugate_gradient
 from skills.core.settings import setting
-from skills.core.state import Stateful
-from skills.core.transitions import Transition
 
 
 @dataclass(frozen=True)
@@ -27,21 +24,11 @@ class TRPOConfig(OnPolicyConfig):
     batch_size: int = setting(256, "most rows in a gradient step of the critic", low=1)
 
 
-class TRPO(Stateful):
+class TRPO(OnPolicyAgent):
     saved = ("model",)
 
     def __init__(self, task: Task, config: TRPOConfig, rng: np.random.Generator):
         self.config, self.model = config, ActorCritic(task, config, rng)
-
-    def act(self, obs: np.ndarray, progress: float) -> np.ndarray:
-        return self.model.act(obs)
-
-    def observe(self, transition: Transition, progress: float) -> Metrics:
-        rollout = self.model.gather(transition)
-        return {} if rollout is None else self.update(rollout, self.config.lr_scale(progress))
-
-    def policy_state(self) -> dict[str, Any]:
-        return self.model.policy_state()
 
     def update(self, rollout: Rollout, lr_scale: float = 1.0) -> Metrics:
         actor = self._step_actor(rollout, self.config.max_kl * lr_scale)

@@ -180,6 +180,7 @@ class Coordinator:
         return {
             "graph": self.graph.state_dict(),
             "roster": self.roster.state_dict(),
+            "planner": self.planner.state_dict(),
             "manager": self.manager.state_dict(),
             "workers": {worker: state for share in shares for worker, state in share.items()},
             "rng": self.rng.bit_generator.state,
@@ -188,6 +189,7 @@ class Coordinator:
 
     def _load(self, state: dict[str, Any]) -> None:
         self.roster.load_state_dict(state["roster"])
+        self.planner.load_state_dict(state["planner"])
         self.manager.load_state_dict(state["manager"])
         self.rng.bit_generator.state = state["rng"]
         spent, self.rebuilding_steps, self.best_found, self.penalised = state["counts"]

@@ -96,12 +96,14 @@ class SkillGraph:
     def edges_into(self, node: Node) -> list[Edge]:
         return [data["edge"] for data in self.digraph.pred[node].values()]
 
-    def edges_toward(self, targets: Iterable[Node]) -> list[Edge]:
-        """Every edge that lies on some path to one of `targets`."""
+    def edges_toward(self, targets: Iterable[Node], within: set[Node] | None = None) -> list[Edge]:
+        """Every edge that lies on some path to one of `targets`, by way of the nodes `within`, if they are given."""
         queue, found = list(targets), []
         seen = set(queue)
         for node in queue:
             for edge in self.edges_into(node):
+                if within is not None and edge.source not in within:
+                    continue
                 found.append(edge)
                 if edge.source not in seen:
                     seen.add(edge.source)

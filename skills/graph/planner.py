@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from skills.graph.nodes import Node
 # A worker that ran out of time is likely to do so again, so a retry is counted as worth only this share.
 _RETRY = 0.5
 _MOST_SWEEPS = 3000
+_LARGE, _NEARBY = 3000, 400  # Edges above which most rounds plan near the last route alone, and on how many more nodes.
 
 
 class Branch(NamedTuple):
@@ -57,6 +58,9 @@ class Planner:
         self.graph, self.discount = graph, discount
         self.floor = graph.step_cost / (1 - discount)
         self.latest = Plan({}, {}, {}, self.floor)  # The plan that this round's trips were chosen by.
+        # A large graph is planned whole only now and then, so that the cost for each step does not grow with it.
+        self._scope: set[Node] | None = None
+        self._widen_at = 0
         self._cache: dict[Edge, tuple[object, list[Branch]]] = {}
 
     def measured(self, edge: Edge, record: Record | None) -> list[Branch]:
@@ -103,13 +107,19 @@ class Planner:
 
     def proven_plan(self) -> Plan:
         """The best that the workers can do now."""
-        edges = [edge for edge in self.graph.edges_toward(self.graph.prizes) if edge.best]
+        edges = [edge for edge in self.graph.edges_toward(self.graph.prizes, self._scope) if edge.best]
         return solve(edges, lambda edge: self.measured(edge, edge.best), self.graph.starts, self.floor)
 
     def hopeful_plan(self, toll: float = 0.0) -> Plan:
         """The best that they might do after training."""
-        edges = self.graph.edges_toward(self.graph.prizes)
-        return solve(edges, lambda edge: self.hoped(edge, toll), self.graph.starts, self.floor)
+        graph = self.graph
+        if graph.now >= self._widen_at:
+            self._scope = None
+        edges = graph.edges_toward(graph.prizes, self._scope)
+        plan = solve(edges, lambda edge: self.hoped(edge, toll), graph.starts, self.floor)
+        if self._scope is None and len(edges) > _LARGE:
+            self._scope, self._widen_at = self._surroundings(plan), graph.now + len(edges) // 2
+        return plan
 
     def ideal_plan(self) -> Plan:
         """The best way over single crossings, if none ever failed."""
@@ -132,6 +142,26 @@ class Planner:
 
         edges = [edge for edge in self.graph.edges_toward([goal]) if edge.source != goal and usable(edge)]
         return solve(edges, model, self.graph.starts, 0.0)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"_scope": self._scope, "_widen_at": self._widen_at}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+    def _surroundings(self, plan: Plan) -> set[Node]:
+        """The nodes that episodes visit, those with a worker, and the nearest others, each with its way on."""
+        graph = self.graph
+        queue = [node for node, flow in plan.flow.items() if flow > 1e-4]
+        queue += [edge.source for edge in graph.edges if edge.best]
+        scope, most = set(queue), len(queue) + _NEARBY
+        for node in queue:
+            onward = [plan.choice[node]] if node in plan.choice else []
+            for edge in graph.edges_from(node) if len(scope) < most else onward:
+                if edge.target not in scope:
+                    scope.add(edge.target)
+                    queue.append(edge.target)
+        return scope
 
     def _discounted(self, reward: float, duration: float) -> float:
         """Step costs are spread over the attempt, and the rest of the reward is taken to come at its end."""

@@ -30,7 +30,8 @@ def relabelled(state: dict[str, Any], config: GraphConfig, reward: Reward, seed:
         manager |= _relabelled_archive(manager["archive"], next(iter(graph.starts), None), reward)
     counts = dict.fromkeys(state["counts"][0], 0), 0, None, False
     rng = np.random.default_rng(seed).bit_generator.state
-    return state | {"graph": graph.state_dict(), "manager": manager, "counts": counts, "rng": rng}, step_cost
+    fresh = {"graph": graph.state_dict(), "planner": {}, "manager": manager, "counts": counts, "rng": rng}
+    return state | fresh, step_cost
 
 
 def _relabelled_archive(archive: dict[str, Any], start: Node, reward: Reward) -> dict[str, Any]:

@@ -69,3 +69,17 @@ def test_a_new_reward_moves_the_plan():
     relabel(graph, lambda before, after: 5.0 * (after == "b"), 0.0)
     plan = Planner(graph, 0.9).proven_plan()
     assert (plan.choice["a"].target, plan.value("a")) == ("b", pytest.approx(4.0))
+
+
+def test_a_large_graph_is_planned_near_its_route_and_now_and_then_whole():
+    siding = [(n, n + step, 0, {}) for n in range(1, 2000) for step in (-1, 1)]
+    graph = graph_of((0, GOAL, 1, {}), (0, 1, 0, {}), *siding, starts=[0])
+    planner = Planner(graph, 0.9999)
+    assert len(planner.hopeful_plan().choice) == 2000
+    graph.add_node("gold", Site("", "gold", 0))
+    graph.add_crossing(1999, "gold", 9, 1, paid=True)
+    near = planner.hopeful_plan()
+    assert (len(near.choice) < 500, near.choice[0].target) == (True, GOAL)
+    graph.now = 2000
+    assert planner.hopeful_plan().route(0)[-1].target == "gold"
+    assert planner.hopeful_plan().route(0)[-1].target == "gold"
