@@ -16,19 +16,37 @@ from pathlib import Path
 import gymnasium as gym
 
 import skills
+from skills.runtime.processes import Child, call_all
 
 GAME, FRAMES = "ALE/MontezumaRevenge-v5", 4
 
 
-def bare(steps: int) -> float:
-    env = gym.make(f"ale_py:{GAME}", obs_type="ram")
-    env.reset(seed=0)
-    env.action_space.seed(0)
-    began = time.perf_counter()
-    for _ in range(steps):
-        if any(env.step(env.action_space.sample())[2:4]):
-            env.reset()
-    return FRAMES * steps / (time.perf_counter() - began)
+class _Bare:
+    def __init__(self) -> None:
+        self.env = gym.make(f"ale_py:{GAME}", obs_type="ram")
+        self.env.reset(seed=0)
+        self.env.action_space.seed(0)
+
+    def rate(self, steps: int) -> float:
+        began = time.perf_counter()
+        for _ in range(steps):
+            if any(self.env.step(self.env.action_space.sample())[2:4]):
+                self.env.reset()
+        return FRAMES * steps / (time.perf_counter() - began)
+
+    def close(self) -> None:
+        self.env.close()
+
+
+def bare(steps: int, count: int) -> float:
+    """What this machine gives so many games at once, which may be less than so many times one."""
+    children = [Child(_Bare) for _ in range(count)]
+    try:
+        call_all(children, "rate", [(10,)] * count)
+        return sum(call_all(children, "rate", [(steps,)] * count))
+    finally:
+        for child in children:
+            child.close()
 
 
 def training(run: Path, steps: int, workers: int) -> float:
@@ -45,13 +63,13 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="a few steps, to see that it runs")
     parser.add_argument("--out", type=Path, default=Path(__file__).with_name("results"))
     options = parser.parse_args()
-    lead, steps, counts = (100, 3000, (1,)) if options.quick else (60_000, 30_000, (1, 2))
+    lead, steps, counts = (100, 3000, (1,)) if options.quick else (100_000, 40_000, (1, 2))
     results = []
     with tempfile.TemporaryDirectory() as folder:
         base = Path(folder, "base")  # By its end a route is known, so most later steps train workers.
         skills.explore(GAME, out=base, steps=lead, eval_every=10**7, eval_episodes=1, gif_seconds=0, progress=False)
         for workers in counts:
-            floor = bare(steps // 5)
+            floor = bare(steps // 3, workers)
             ours = training(Path(shutil.copytree(base, Path(folder, str(workers)))), steps, workers)
             results.append(
                 {"workers": workers, "ours": round(ours), "bare": round(floor), "share": round(ours / floor, 2)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import gc
 import multiprocessing
 import os
 import signal
@@ -187,6 +188,8 @@ class Servant:
     def close(self) -> None:
         if self._target is not None:
             self._target.close()
+        self._target = None  # The thread that keeps in touch outlives this, and ALE complains of what is never freed.
+        gc.collect()
 
 
 def _serve(pipe: Connection, beats: Any) -> None:
