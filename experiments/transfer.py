@@ -61,7 +61,7 @@ def main() -> None:
         if options.montezuma:
             bases = {"transfer": options.montezuma, "scratch": Path(folder, "empty")}
             skills.explore("ALE/MontezumaRevenge-v5", out=bases["scratch"], steps=1, eval_episodes=1, **QUIET)
-            results = [compare(task, reward, bases, 0, 100_000, 10) for task, reward in MONTEZUMA.items()]
+            results = [compare(task, reward, bases, 0, 60_000, 10) for task, reward in MONTEZUMA.items()]
         else:
             env, seeds, first, then = (
                 ("Empty-5x5", 1, 300, 300) if options.quick else ("KeyCorridorS4R3", 3, 60_000, 5000)
