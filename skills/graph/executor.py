@@ -78,14 +78,16 @@ class Executor(Policy):
         self._steps = 0
 
     def act(self, obs: Any, info: dict[str, Any]) -> Any:
+        before = self._lives
         view, idle = self._observe(info), self._perception and self._perception.adapter.idle_action
+        alive = min(before, view.lives) >= 0  # The step that ends a death may still show where it happened.
         free = self._attempt is None and not self._random_steps
-        if free and view.lives >= 0 and view.node not in self._goals and (order := self._order_for(view.node)):
+        if free and alive and view.node not in self._goals and (order := self._order_for(view.node)):
             self._attempt = Attempt(order, self._rules)
         if self._attempt:
             inputs = self._attempt.inputs(view.features, self._previous)
             self._previous = int(self._worker(self._attempt.order.worker)(inputs).argmax())
-        elif free and idle is not None and (view.lives < 0 or self._state["wary"] or self._goals):
+        elif free and idle is not None and (not alive or self._state["wary"] or self._goals):
             self._previous = self._actions.index(idle)
         else:
             self._previous = self._rng.randrange(len(self._actions))

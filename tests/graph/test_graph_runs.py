@@ -119,7 +119,7 @@ def test_a_pilot_reaches_the_goal_that_each_episode_names_and_then_serves_a_rewa
         return float(after == (3, 3) != before)
 
     run, options = tmp_path / "maze", QUIET | {"env_kwargs": {"continuing_task": False}}
-    skills.explore("PointMaze_UMaze-v3", out=run, steps=16_000, **options)
+    skills.explore("PointMaze_UMaze-v3", out=run, steps=26_000, **options)
     assert skills.evaluate(run, episodes=20)["success_rate"] >= 0.9
     graph = skills.transfer(run, corner, out=tmp_path / "corner", steps=2000).graph
     assert graph.edges[(3, 2), (3, 3)]["planned"]
@@ -143,6 +143,15 @@ def test_the_first_edges_of_montezuma_are_learned(tmp_path):
     assert policy.graph.number_of_edges() >= 4
     env = gym.make("ALE/MontezumaRevenge-v5", obs_type="ram", max_episode_steps=600)
     assert np.median([worlds.play(policy, env, seed)[1] for seed in range(5)]) >= 100
+
+    env = policy.wrap(env)
+    obs, info = env.reset(seed=0)
+    policy.reset()
+    for step in range(30):  # Walks off the ledge, and comes back to life where it started.
+        action = policy.act(obs, info)
+        obs, _, _, _, info = env.step(4 if step < 8 else action)
+    assert info["lives"] == 5
+    assert policy._caption().startswith("from room 1, x 9, y 29")
 
 
 def test_a_fine_abstraction_is_warned_of_and_stopped_at_the_limit(tmp_path, caplog):

@@ -21,6 +21,7 @@ def ray_home():
     with tempfile.TemporaryDirectory() as home, pytest.MonkeyPatch.context() as patch:  # Socket paths must be short.
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # On any system, this keeps Ray to loopback.
+        patch.setenv("RAY_worker_niceness", "0")  # Or on a busy machine its workers starve.
         patch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
         for name in ("HOME", "RAY_TMPDIR", "TMPDIR"):
             patch.setenv(name, home)
