@@ -5,7 +5,6 @@ python experiments/ablation.py [--quick]
 
 from __future__ import annotations
 
-import argparse
 import csv
 import json
 import tempfile
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from result_files import make_parser
 
 import skills
 
@@ -37,10 +37,7 @@ def measure(env: str, without: str | None, seed: int, steps: int) -> dict[str, A
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a few steps, to see that it runs")
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("results"))
-    options = parser.parse_args()
+    options = make_parser(__doc__).parse_args()
     env, seeds, steps = ("Empty-5x5", 1, 500) if options.quick else ("KeyCorridorS4R3", 3, 80_000)
     results = []
     for without in (None, *PARTS):

@@ -5,7 +5,6 @@ python experiments/benchmark_atari.py [--quick]
 
 from __future__ import annotations
 
-import argparse
 import csv
 import json
 import shutil
@@ -14,6 +13,7 @@ import time
 from pathlib import Path
 
 import gymnasium as gym
+from result_files import make_parser, write_results
 
 import skills
 from skills.runtime.processes import Child, call_all
@@ -59,10 +59,7 @@ def training(run: Path, steps: int, workers: int) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a few steps, to see that it runs")
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("results"))
-    options = parser.parse_args()
+    options = make_parser(__doc__).parse_args()
     lead, steps, counts = (100, 3000, (1,)) if options.quick else (100_000, 40_000, (1, 2))
     results = []
     with tempfile.TemporaryDirectory() as folder:
@@ -75,8 +72,7 @@ def main() -> None:
                 {"workers": workers, "ours": round(ours), "bare": round(floor), "share": round(ours / floor, 2)}
             )
             print(results[-1])
-    options.out.mkdir(exist_ok=True)
-    (options.out / "benchmark_atari.json").write_text(json.dumps(results, indent=1) + "\n")
+    write_results(options.out / "benchmark_atari.json", results)
 
 
 if __name__ == "__main__":

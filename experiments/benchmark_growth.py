@@ -5,16 +5,14 @@ python experiments/benchmark_growth.py [--quick]
 
 from __future__ import annotations
 
-import argparse
-import json
 import resource
 import time
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import torch
+from result_files import make_parser, write_results
 
 import skills
 from skills.runtime.spec import make_spec
@@ -49,10 +47,7 @@ class Squares(skills.Adapter):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a small graph, to see that it runs")
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("results"))
-    options = parser.parse_args()
+    options = make_parser(__doc__).parse_args()
     torch.set_num_threads(1)
     spec = make_spec("explore", "graph", {"env": Plain, "adapter": Squares, "episode_limit": 200})
     learner, results = spec.method.make_learner(spec, None), []
@@ -69,8 +64,7 @@ def main() -> None:
             {"nodes": nodes, "microseconds_a_step": speed, "kilobytes_a_node": round(kilobytes / len(graph))}
         )
         print(results[-1], flush=True)
-    options.out.mkdir(exist_ok=True)
-    (options.out / "benchmark_growth.json").write_text(json.dumps(results, indent=1) + "\n")
+    write_results(options.out / "benchmark_growth.json", results)
 
 
 if __name__ == "__main__":

@@ -5,14 +5,12 @@ python experiments/benchmark_stack.py [--quick]
 
 from __future__ import annotations
 
-import argparse
-import json
 import statistics
 import time
-from pathlib import Path
 
 import numpy as np
 import torch
+from result_files import make_parser, write_results
 
 from skills.graph import stack
 from skills.graph.attempt import Experience
@@ -44,10 +42,7 @@ def rate(groups: list[list[Worker]], updates: int, architecture: Architecture, r
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a few updates, to see that it runs")
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("results"))
-    options = parser.parse_args()
+    options = make_parser(__doc__).parse_args()
     torch.set_num_threads(1)
     rng, architecture = np.random.default_rng(0), Architecture(FEATURES, WorkerConfig().hidden, ACTIONS)
     counts, updates, repeats = ((2,), 2, 1) if options.quick else ((8, 32, 128), 32, 5)
@@ -63,8 +58,7 @@ def main() -> None:
         ratios = sorted(round(together / apart, 1) for together, apart in pairs)
         results.append({"workers": count, "stacked": stacked, "one_at_a_time": alone, "ratios": ratios})
         print(results[-1])
-    options.out.mkdir(exist_ok=True)
-    (options.out / "benchmark_stack.json").write_text(json.dumps(results, indent=1) + "\n")
+    write_results(options.out / "benchmark_stack.json", results)
 
 
 if __name__ == "__main__":

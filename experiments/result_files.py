@@ -1,7 +1,8 @@
-"""Results files that runs are added to: the processor, and one run a line."""
+"""Where the experiments' results go: files that are written whole, and files that runs are added to."""
 
 from __future__ import annotations
 
+import argparse
 import json
 import platform
 import re
@@ -10,6 +11,19 @@ from pathlib import Path
 from typing import Any
 
 RESULTS, MEDIA = Path(__file__).parent / "results", Path(__file__).parent.parent / "docs" / "media"
+
+
+def make_parser(description: str | None) -> argparse.ArgumentParser:
+    """For a script that writes its file whole."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--quick", action="store_true", help="a tiny run, to see that it works")
+    parser.add_argument("--out", type=Path, default=RESULTS)
+    return parser
+
+
+def write_results(path: Path, results: Sequence[dict[str, Any]]) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(results, indent=1) + "\n")
 
 
 def read_runs(path: Path) -> list[dict[str, Any]]:

@@ -5,14 +5,13 @@ python experiments/transfer.py [--montezuma RUN] [--quick]
 
 from __future__ import annotations
 
-import argparse
-import json
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from result_files import make_parser, write_results
 
 import skills
 
@@ -50,10 +49,8 @@ def compare(task: str, reward: Reward, bases: dict[str, Path], seed: int, steps:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = make_parser(__doc__)
     parser.add_argument("--montezuma", type=Path, metavar="RUN", help="do its three tasks, from this run")
-    parser.add_argument("--quick", action="store_true", help="a few steps, to see that it runs")
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("results"))
     options = parser.parse_args()
     results = []
     with tempfile.TemporaryDirectory() as folder:
@@ -73,9 +70,8 @@ def main() -> None:
                     graph = skills.explore(f"MiniGrid-{env}-v0", out=out, **settings).graph
                 home = next(node for node, starts in graph.nodes(data="starts") if starts)
                 results.append(compare("bring the key home", key_home(home), bases, seed, then, then // 100))
-    options.out.mkdir(exist_ok=True)
     name = "transfer_montezuma.json" if options.montezuma else "transfer.json"
-    (options.out / name).write_text(json.dumps(results, indent=1) + "\n")
+    write_results(options.out / name, results)
 
 
 if __name__ == "__main__":

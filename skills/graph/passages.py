@@ -19,6 +19,10 @@ _TRIES = 6
 _PERIOD = 64  # Steps in which most hazards repeat, since a game's clocks count in powers of two.
 
 
+def _key(passage: Passage) -> _Key:
+    return passage.end, max(0.0, passage.gain)
+
+
 class Passages:
     """A gate is the archive's best arrival at an entrance. Each is paired with the passages from that entrance."""
 
@@ -29,7 +33,7 @@ class Passages:
         self._pending: dict[tuple[Node, Spot, _Key], int] = {}  # With the tries so far.
 
     def add(self, passage: Passage) -> None:
-        known, key = self._known.setdefault(passage.start, {}), (passage.end, max(0.0, passage.gain))
+        known, key = self._known.setdefault(passage.start, {}), _key(passage)
         if key not in known:
             self._pending |= {(gate, passage.start, key): 0 for gate in self._gates.get(passage.start, ())}
         known[key] = max(known.get(key, passage), passage, key=lambda one: (one.gain, -len(one.actions)))
@@ -61,7 +65,7 @@ class Passages:
 
     def settle(self, gate: Node, made: Passage) -> None:
         """Notes that a gate's passage has been made, which needs no more tries."""
-        self._pending.pop((gate, made.start, (made.end, max(0.0, made.gain))), None)
+        self._pending.pop((gate, made.start, _key(made)), None)
 
     def state_dict(self) -> dict[str, Any]:
         known = [passage for own in self._known.values() for passage in own.values()]

@@ -123,8 +123,8 @@ class TrailManager(RouteManager):
         return trips if self.archive.sites else [self._trip("search", None, {}, search=True)]
 
     def state_dict(self) -> dict[str, Any]:
-        names = ("_stops", "_searched", "_gained_at", "_found", "_surveyed", "_peak", "_idle_practice", "haste")
-        own = {name: getattr(self, name) for name in (*names, "_trail_steps")}
+        search = ("_searched", "_gained_at", "_found", "_trail_steps", "haste")
+        own = {name: getattr(self, name) for name in (*search, "_stops", "_surveyed", "_peak", "_idle_practice")}
         return super().state_dict() | own | {"archive": self.archive.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

@@ -44,9 +44,8 @@ class Snapshot(NamedTuple):
     state: Any  # Plain data: the adapter's snapshot with the wrappers' variables, or the history that leads here.
     copy: Any = None  # A deep copy, which no checkpoint holds.
     trail: bytes = b""  # In the archive, the actions that lead here. On an edge, those that lead on.
-    entry: tuple[Any, int, float] | None = (
-        None  # In the archive: the spot, step and score at which it entered its area.
-    )
+    # In the archive: the spot, step and score at which it entered its area.
+    entry: tuple[Any, int, float] | None = None
 
     def to_plain(self) -> tuple[Any, ...]:
         return tuple(self.moment.view), self.moment[1:], self.state, self.trail, self.entry
