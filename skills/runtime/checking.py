@@ -118,7 +118,7 @@ def _chance(spec: Spec, advice: list[str]) -> dict[str, bool]:
 
     with contextlib.closing(make_env(spec)) as env:
         by_seed = [trace(env, seed) for seed in range(5)]
-        repeatable = alike([by_seed[0], trace(env, 0)])
+        repeatable = all(alike([by_seed[seed], trace(env, seed)]) for seed in range(5))
         same_start = alike([seen[0] for seen in by_seed])
         noisy = not alike([trace(env, 0, luck) for luck in range(3)]) or (same_start and not alike(by_seed))
     if not repeatable:

@@ -66,14 +66,14 @@ class GlobalLuck(Corridor):
 
 
 class Unseeded(Corridor):
+    """Ignores its seed. One reset in seven starts a cell further on, so most pairs of episodes are alike."""
+
+    resets = 0
+
     def reset(self, **kwargs):
         super().reset(**kwargs)
-        self.cell = 7 + TALLY[0] % 3
-        TALLY[0] = 0 if self.cell == 9 else TALLY[0]
+        self.cell, self.resets = 7 + (self.resets % 7 == 1), self.resets + 1
         return self.cell, {}
-
-    def luck(self):
-        return random.SystemRandom().random()
 
 
 class Mapped(skills.Adapter):
