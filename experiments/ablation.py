@@ -6,13 +6,12 @@ python experiments/ablation.py [--quick]
 from __future__ import annotations
 
 import csv
-import json
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from result_files import make_parser
+from result_files import make_parser, write_results
 
 import skills
 
@@ -44,9 +43,7 @@ def main() -> None:
         for seed in range(seeds):
             results.append(measure(f"MiniGrid-{env}-v0", without, seed, steps))
             print(results[-1], flush=True)
-    options.out.mkdir(exist_ok=True)
-    lines = ",\n".join(map(json.dumps, results))
-    (options.out / "ablation.json").write_text(f"[\n{lines}\n]\n")
+    write_results("ablation.json", results, options)
 
 
 if __name__ == "__main__":

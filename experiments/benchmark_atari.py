@@ -72,7 +72,7 @@ def main() -> None:
                 {"workers": workers, "ours": round(ours), "bare": round(floor), "share": round(ours / floor, 2)}
             )
             print(results[-1])
-    write_results(options.out / "benchmark_atari.json", results)
+    write_results("benchmark_atari.json", results, options)
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def main() -> None:
             {"nodes": nodes, "microseconds_a_step": speed, "kilobytes_a_node": round(kilobytes / len(graph))}
         )
         print(results[-1], flush=True)
-    write_results(options.out / "benchmark_growth.json", results)
+    write_results("benchmark_growth.json", results, options)
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def main() -> None:
         ratios = sorted(round(together / apart, 1) for together, apart in pairs)
         results.append({"workers": count, "stacked": stacked, "one_at_a_time": alone, "ratios": ratios})
         print(results[-1])
-    write_results(options.out / "benchmark_stack.json", results)
+    write_results("benchmark_stack.json", results, options)
 
 
 if __name__ == "__main__":

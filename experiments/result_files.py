@@ -10,20 +10,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from skills.runtime.storage import atomic
+
 RESULTS, MEDIA = Path(__file__).parent / "results", Path(__file__).parent.parent / "docs" / "media"
 
 
 def make_parser(description: str | None) -> argparse.ArgumentParser:
     """For a script that writes its file whole."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--quick", action="store_true", help="a tiny run, to see that it works")
-    parser.add_argument("--out", type=Path, default=RESULTS)
+    parser.add_argument("--quick", action="store_true", help="try a tiny run, and save nothing")
     return parser
 
 
-def write_results(path: Path, results: Sequence[dict[str, Any]]) -> None:
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps(results, indent=1) + "\n")
+def write_results(name: str, results: Sequence[dict[str, Any]], options: argparse.Namespace) -> None:
+    if not options.quick:
+        lines = ",\n".join(map(json.dumps, results))
+        with atomic(RESULTS / name) as file:
+            file.write(f"[\n{lines}\n]\n".encode())
 
 
 def read_runs(path: Path) -> list[dict[str, Any]]:
@@ -36,6 +39,6 @@ def save_runs(path: Path, runs: Sequence[dict[str, Any]], identity: Sequence[str
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     lines = ",\n".join(json.dumps(merged[key]) for key in sorted(merged))
-    partial = path.with_suffix(".partial")
-    partial.write_text(f'{{"cpu": {json.dumps(model[1] if model else platform.machine())}, "runs": [\n{lines}\n]}}\n')
-    partial.replace(path)
+    cpu = json.dumps(model[1] if model else platform.machine())
+    with atomic(path) as file:
+        file.write(f'{{"cpu": {cpu}, "runs": [\n{lines}\n]}}\n'.encode())

@@ -71,7 +71,7 @@ def main() -> None:
                 home = next(node for node, starts in graph.nodes(data="starts") if starts)
                 results.append(compare("bring the key home", key_home(home), bases, seed, then, then // 100))
     name = "transfer_montezuma.json" if options.montezuma else "transfer.json"
-    write_results(options.out / name, results)
+    write_results(name, results, options)
 
 
 if __name__ == "__main__":

@@ -10,15 +10,15 @@ import pytest
 FOLDER = Path(__file__).parents[1] / "experiments"
 # A script's further arguments, and something that it prints.
 SCRIPTS = {
-    "ablation": ("--out .", "'without': 'reuse'"),
-    "benchmark_atari": ("--out .", "'share'"),
+    "ablation": ("", "'without': 'reuse'"),
+    "benchmark_atari": ("", "'share'"),
     "benchmark_control": ("--algorithms dqn-small --libraries skills", "steps_per_second="),
-    "benchmark_growth": ("--out .", "'microseconds_a_step'"),
-    "benchmark_stack": ("--out .", "'ratios'"),
+    "benchmark_growth": ("", "'microseconds_a_step'"),
+    "benchmark_stack": ("", "'ratios'"),
     "scores_control": ("", "after 2,000 steps"),
     "scores_graph": ("", "method=ppo"),
     "skills_against_flat": ("", "method=sac"),
-    "transfer": ("--out .", "'scratch'"),
+    "transfer": ("", "'scratch'"),
 }
 
 
