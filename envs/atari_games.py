@@ -144,6 +144,26 @@ class MontezumaRevenge(Rooms):
     flags = (3,)
     progress_names = ("level", "inventory", "score")
 
+    def begin_episode(self) -> None:
+        super().begin_episode()
+        self._seen = (-1, -1, -1, -1)  # The room that a node names, and then the last room, x and y in the RAM.
+
+    def abstract(self, obs: Any, info: dict[str, Any]) -> tuple[int, ...]:
+        """The room's byte can change a step before the position does. That step is not the next room's far side."""
+        ram, (_, room, x, y) = self._ram(), self._seen
+        now = ram[self.room], ram[self.x.byte], ram[self.y.byte]
+        if now != (room, x, y):
+            stayed = abs(now[1] - x) + abs(now[2] - y) < _NEAR
+            self._seen = room if stayed else now[0], *now
+        return self._seen[0], *super().abstract(obs, info)[1:]
+
+    def snapshot(self) -> tuple[Any, ...]:
+        return *super().snapshot(), self._seen
+
+    def restore(self, state: tuple[Any, ...]) -> None:
+        super().restore(state[:-1])
+        self._seen = state[-1]
+
     def airborne(self, ram: bytes) -> bool:
         return ram[86] != 255 or ram[88] > 0
 

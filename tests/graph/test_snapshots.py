@@ -117,6 +117,20 @@ def test_atari_sticks_as_often_in_training_as_the_stock_game_does():
     assert np.mean(ours) == pytest.approx(np.mean(theirs), abs=0.12)
 
 
+def test_montezuma_keeps_to_the_old_room_until_the_position_is_the_new_ones():
+    world = world_of("ALE/MontezumaRevenge-v5")
+    adapter, places = world.perception.adapter, []
+    for step in ((21, 146, 235), (22, 149, 235), (22, 1, 235), (22, 77, 251), (14, 77, 254), (14, 77, 137)):
+        for byte, value in zip((3, 42, 43), step, strict=True):
+            adapter.unwrapped.ale.setRAM(byte, value)
+        places.append(adapter.abstract(None, {})[:3])
+        snapshot = adapter.snapshot()
+        adapter.begin_episode()
+        adapter.restore(snapshot)
+        assert adapter.abstract(None, {})[:3] == places[-1]
+    assert places == [(21, 18, 29), (21, 18, 29), (22, 0, 29), (22, 9, 31), (22, 9, 31), (14, 9, 17)]
+
+
 def test_an_ant_sees_the_same_at_every_heading():
     from skills.envs.mujoco import Maze
 
