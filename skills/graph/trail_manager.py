@@ -38,27 +38,29 @@ class TrailManager(RouteManager):
         self._searched = self._gained_at = 0  # Steps of search, in all and at its last better score.
         self._found = self._surveyed = 0.0  # The best score in the archive, and that of the last trail surveyed.
         self._trail_steps = self._left = 0  # The length of the best trail, and the steps left in the budget.
-        self._peak, self._idle_practice = 0.0, 0  # The share realised at training's last gain, and its steps since.
+        # At training's last gain: the share realised, and the sum of the route's failure rates. Then its steps since.
+        self._peak, self._faults, self._idle_practice = 0.0, math.inf, 0
+        self._late = False
         self._sites: dict[int, Site] = {}  # Where this round's bursts began, by their seeds.
 
     def trips(self, spent: int, total: int) -> list[Trip]:
         self._sites = {}
         gaining = self._searched < min(_LEAD * total, 2 * self._gained_at + _PATIENCE * total)
-        self._left = total - spent
+        self._left, self._late = total - spent, spent >= _LATE * total
         if not self._found or (gaining and self._trail_steps * _LEARNING < self._left):
             return self._searches(max(1, self._afford("search", _ROUND)))
-        ready = not self.graph.prizes or (self._realised > 0.2 and spent < _LATE * total)
+        ready = not self.graph.prizes or (self._realised > 0.2 and not self._late)
         if self._found > _WORTHWHILE * self._surveyed and ready and (best := self.archive.best()) and best.anchor:
-            self._surveyed, self._peak, self._idle_practice = self._found, 0.0, 0
+            self._surveyed, self._peak, self._faults, self._idle_practice = self._found, 0.0, math.inf, 0
             return [self._trip("search", None, {}, survey=Survey(best.anchor.trail, frozenset(self._stops)))]
-        return super().trips(spent, total)
+        trips = super().trips(spent, total)
+        self._note_gains()
+        return trips
 
     def hear(self, trip: Trip, report: Report, briefing: Briefing) -> None:
         if not trip.survey:
             super().hear(trip, report, briefing)
         self._idle_practice += report.steps * (trip.purpose == "practice" and self._realised > 0.2)
-        if self._realised > 1.1 * self._peak:
-            self._peak, self._idle_practice = self._realised, 0
         self._searched += report.steps * trip.search
         site = self._sites.get(trip.seed)
         if site and site.anchor is trip.start and not (trip.wait or trip.script) and site.doomed(report):
@@ -88,6 +90,17 @@ class TrailManager(RouteManager):
     def merits(self) -> dict[Node, Any]:
         return {region: site.merit for region, site in self.archive.sites.items()}
 
+    def _route(self, plan: Plan) -> list[Edge]:
+        return plan.route(self.graph.starts.most_common(1)[0][0]) if self.graph.starts else []
+
+    def _note_gains(self) -> None:
+        """Edges that are being mended count as a gain, since the next reward may lie dozens of them ahead."""
+        faults = sum(map(_failure_rate, self._route(self.planner.latest)))
+        if self._realised > 1.1 * self._peak:
+            self._peak, self._idle_practice = self._realised, 0
+        if faults < 0.9 * self._faults:
+            self._faults, self._idle_practice = faults, 0
+
     def _gains(self, plan: Plan) -> dict[Edge, float]:
         """A route pays only as far as it works, so an edge counts for less with each weak one before it.
 
@@ -95,21 +108,18 @@ class TrailManager(RouteManager):
         """
         fall, share = min(1.0, max(_FALL, _MENDING / max(1, self._left))), 1.0
         shares: dict[Node, float] = {}
-        for edge in plan.route(self.graph.starts.most_common(1)[0][0]):
+        for edge in self._route(plan):
             shares[edge.source] = share
-            share *= math.exp(-fall * (1 - (edge.best.success_rate if edge.best else 0)))
+            share *= math.exp(-fall * _failure_rate(edge))
         own = {edge: shares.get(edge.source, shares.get(edge.target, share)) for edge in plan.choice.values()}
         return {edge: gain * own[edge] for edge, gain in super()._gains(plan).items() if own[edge] > _FAR}
 
     def _search_share(self) -> float:
         """Training has less to gain as the policy collects more of the known reward, or when it has stalled."""
         least = self.config.search.share
-        stalled = min(1.0, self._idle_practice / _STALL)
-        return (
-            least
-            if self._found > _WORTHWHILE * self._surveyed
-            else least + max(0.0, 0.8 - least) * max(self._realised**3, stalled)
-        )
+        if self._late or self._found > _WORTHWHILE * self._surveyed:
+            return least
+        return least + max(0.0, 0.8 - least) * max(self._realised, min(1.0, self._idle_practice / _STALL)) ** 3
 
     def _searches(self, count: int) -> list[Trip]:
         trips = []
@@ -124,9 +134,14 @@ class TrailManager(RouteManager):
 
     def state_dict(self) -> dict[str, Any]:
         search = ("_searched", "_gained_at", "_found", "_trail_steps", "haste")
-        own = {name: getattr(self, name) for name in (*search, "_stops", "_surveyed", "_peak", "_idle_practice")}
+        training = ("_stops", "_surveyed", "_peak", "_faults", "_idle_practice")
+        own = {name: getattr(self, name) for name in (*search, *training)}
         return super().state_dict() | own | {"archive": self.archive.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.archive.load_state_dict(state["archive"])
         super().load_state_dict({name: value for name, value in state.items() if name != "archive"})
+
+
+def _failure_rate(edge: Edge) -> float:
+    return 1 - edge.best.success_rate if edge.best else 1.0
