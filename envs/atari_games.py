@@ -171,7 +171,8 @@ class MontezumaRevenge(Rooms):
         return ram[55] > 0 or ram[88] >= 8
 
     def progress(self, ram: bytes) -> tuple[int, ...]:
-        return ram[57], ram[65], int(ram[19:22].hex())  # The score is in binary-coded decimal.
+        """The hammer, in bit 0, is left out since it wears off. The score is in binary-coded decimal."""
+        return ram[57], ram[65] & ~1, int(ram[19:22].hex())
 
 
 class Pitfall(Rooms):
