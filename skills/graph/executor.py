@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -16,6 +15,7 @@ from skills.core.policy import Policy
 from skills.graph import directions, nodes
 from skills.graph.attempt import Attempt, Order, Rules
 from skills.graph.config import GraphConfig
+from skills.graph.guide import Guide
 from skills.graph.network import QFunction, Weights
 from skills.graph.nodes import Node
 from skills.graph.perception import Perception, Senses, View
@@ -26,9 +26,8 @@ _KEY = "skills"  # Where `wrap` puts, in info, the view, the run's reward and th
 class Executor(Policy):
     """The plan names an edge for every node that it can, so a landing anywhere among them is a new plan at once.
 
-    In any other node, the executor borrows the edge of the most similar one. After a timeout it takes a few random
-    steps, more each time, since a greedy worker that is stuck would stay stuck. With nothing to follow it acts at
-    random, or stands still if training has met penalties.
+    After a timeout it takes a few random steps, more each time, since a greedy worker that is stuck would stay stuck.
+    With nothing to follow it acts at random, or stands still if training has met penalties.
     """
 
     def __init__(self, state: dict[str, Any], senses: Senses, rules: Rules, config: GraphConfig):
@@ -56,7 +55,7 @@ class Executor(Policy):
         orders = self._state["orders"] if goal is None else directions.toward(self.graph, self._state["skills"], goal)
         self._goals = set() if goal is None else directions.goals(self.graph, goal)
         self._attempt: Attempt | None = None
-        self._follow(orders)
+        self._guide = Guide(orders)
         return self
 
     def wrap(self, env: gym.Env) -> gym.Env:
@@ -71,6 +70,7 @@ class Executor(Policy):
 
     def reset(self) -> None:
         self._attempt = None
+        self._guide.begin_episode()
         self._previous, self._lives = -1, 0
         self._timeouts = self._random_steps = 0
         self._rng = random.Random(0)
@@ -99,16 +99,14 @@ class Executor(Policy):
         if _KEY not in info or self._perception is None:
             raise InputError("A graph policy plays a wrapped environment. First do: env = policy.wrap(env)")
         view, reward, _ = info[_KEY]
-        if self._attempt and (ending := self._attempt.advance(view.node, reward, view.lives < self._lives)):
-            self._end_attempt(ending)
-            self._timeouts = self._timeouts + 1 if ending == "timeout" else 0
-            self._random_steps = 2 * self._timeouts
+        if self._attempt:
+            place = self._guide.counts_as(view.node, self._attempt.order, self._perception)
+            if ending := self._attempt.advance(place, reward, view.lives < self._lives):
+                self._end_attempt(ending)
+                self._timeouts = self._timeouts + 1 if ending == "timeout" else 0
+                self._random_steps = 2 * self._timeouts
         self._lives, self._steps = view.lives, self._steps + 1
         return view
-
-    def _follow(self, orders: Sequence[Any]) -> None:
-        self._orders = {order[0]: Order(*order) for order in orders}
-        self._similar: dict[Node, Order | None] = {}
 
     def _end_attempt(self, ending: str) -> None:
         assert self._attempt is not None
@@ -128,16 +126,8 @@ class Executor(Policy):
         return float(info[_KEY][1])
 
     def _order_for(self, node: Node) -> Order | None:
-        if node in self._orders:
-            return self._orders[node]
-        if node not in self._similar:
-            assert self._perception is not None
-            distances = {known: self._perception.distance(node, known) for known in self._orders}
-            nearest = min(
-                (known for known in distances if distances[known] < math.inf), key=distances.__getitem__, default=None
-            )
-            self._similar[node] = None if nearest is None else self._orders[nearest]._replace(source=node)
-        return self._similar[node]
+        assert self._perception is not None
+        return self._guide.order_for(node, self._perception)
 
     def _caption(self) -> str:
         if self._attempt is None:

@@ -14,6 +14,7 @@ from skills.graph import directions
 from skills.graph.attempt import Attempt, Order, Rules
 from skills.graph.config import GraphConfig
 from skills.graph.executor import Executor
+from skills.graph.guide import Guide
 from skills.graph.network import Steering, Weights
 from skills.graph.nodes import Node
 from skills.graph.perception import Senses
@@ -48,7 +49,7 @@ class PilotExecutor(Executor):
             self._destination, self._attempt, orders = named, None, []
             with contextlib.suppress(InputError):  # With no route, it makes straight for the goal.
                 orders = directions.toward(self.graph, self._state["skills"], named and named[0])
-            self._follow(orders)
+            self._guide = Guide(orders)
         if self._attempt is None and view.node not in self._goals and (order := self._order_for(view.node)):
             self._attempt = Attempt(order, self._rules)
         action = np.zeros(self._rules.controls)
@@ -59,6 +60,6 @@ class PilotExecutor(Executor):
         return self._codec.decode(action[None])[0]
 
     def _order_for(self, node: Node) -> Order | None:
-        if self._destination and (node == self._destination[0] or not self._orders):
+        if self._destination and (node == self._destination[0] or not self._guide.orders):
             return Order(node, None, 0, self._limit, (), point=self._destination[1])
         return super()._order_for(node)
