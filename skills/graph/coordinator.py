@@ -11,6 +11,7 @@ import numpy as np
 from skills.graph import export
 from skills.graph.attempt import Outcome, Rules
 from skills.graph.config import GraphConfig
+from skills.graph.crew import Lesson
 from skills.graph.edge import Status
 from skills.graph.explorer import Explorer
 from skills.graph.graph import Site, SkillGraph
@@ -19,6 +20,7 @@ from skills.graph.planner import Planner
 from skills.graph.queue_manager import QueueManager
 from skills.graph.roster import Roster
 from skills.graph.route_manager import RouteManager
+from skills.graph.sharing import budgets, deal, effort
 from skills.graph.trail_manager import TrailManager
 from skills.graph.trips import Briefing, Report, Trip
 from skills.graph.world import Snapshot
@@ -56,6 +58,10 @@ class Coordinator:
         self.best_found: float | None = None
         self.penalised = False  # Whether any step has cost more than the usual one.
         self._briefing = Briefing()
+        # A stack of half the workers takes far more than half the time, so it can pay for only some crews to teach.
+        # They do so while the next round's trips are made. A pilot must act with its newest weights.
+        self._teachers = max(1, crews // 2) if config.update_cost and not rules.controls else crews
+        self._lessons: dict[int, Lesson] = {}
         if state:
             self._load(state)
 
@@ -66,30 +72,27 @@ class Coordinator:
     def run_round(self, total: int) -> dict[str, float]:
         """Never passes `total` steps. Returns the means of the statistics of the workers that learned."""
         self.graph.now = self.steps
-        shares, crews = self._share(self.manager.trips(self.steps, total)), self._crews
+        trips = self.manager.trips(self.steps, total)
+        loads = [self.config.update_cost * effort(lessons.values()) for lessons in self._split(self._lessons)]
+        shares = deal(trips, [max(1.0, self.manager.length(trip)) for trip in trips], loads)
         briefing, self._briefing.haste = self._briefing, self.manager.haste
         briefing.weights |= {worker: self.roster.weights.get(worker) for worker in self.roster.changed}
-        busy = sum(map(bool, shares))
-        left = total - self.steps
-        budgets = [(left + busy - 1 - crew) // busy if crew < busy else 0 for crew in range(crews)]
-        results = self._call("act", [(briefing, *job) for job in zip(shares, budgets, strict=True)])
         self._briefing, self.roster.changed = Briefing(), set()
+        outings = [(briefing, *job) for job in zip(shares, budgets(shares, total - self.steps), strict=True)]
+        if self._lessons:
+            both = self._call("act_and_learn", list(zip(outings, self._classes(), strict=True)))
+            results = [acted for acted, _ in both]
+            self._take_results([learned for _, learned in both])
+        else:
+            results = self._call("act", outings)
         for crew, (reports, rebuilding_steps) in enumerate(results):
             self.rebuilding_steps += rebuilding_steps
             for trip, report in zip(shares[crew], reports, strict=False):
                 self._take_in(trip, report)
 
-        lessons = self.roster.close_round(self.planner)
-        jobs = [
-            (
-                {number: lesson for number, lesson in lessons.items() if number % crews == crew},
-                set(self.roster.live),
-                seed,
-            )
-            for crew, seed in enumerate(self.rng.integers(2**62, size=crews).tolist())
-        ]
-        for learned in self._call("learn", jobs):
-            self.roster.take_results(learned)
+        lessons = self._lessons = self.roster.close_round(self.planner)
+        if self._teachers == self._crews:
+            self._take_results(self._call("learn", self._classes()))
         reported = [self.roster.statistics[self.roster.live[number]] for number in lessons]
         names = dict.fromkeys(name for statistics in reported for name in statistics if name != "skipped_steps")
         means = {f"worker/{name}": float(np.mean([own[name] for own in reported if name in own])) for name in names}
@@ -115,15 +118,21 @@ class Coordinator:
     def policy_state(self) -> dict[str, Any]:
         return export.policy_state(self.manager.plan(), self.graph, self.roster) | {"wary": self.penalised}
 
-    def _share(self, trips: list[Trip]) -> list[list[Trip]]:
-        """Each crew's trips, in their order. The longest are dealt first, each to the crew with least to do."""
-        lengths, loads = [max(1.0, self.manager.length(trip)) for trip in trips], [0.0] * self._crews
-        owners = [0] * len(trips)
-        for index in sorted(range(len(trips)), key=lambda index: -lengths[index]):
-            owners[index] = loads.index(min(loads))
-            loads[owners[index]] += lengths[index]
+    def _classes(self) -> list[tuple[Any, ...]]:
+        """Each crew's arguments to `learn`, which hand over the waiting lessons."""
+        shares, self._lessons = self._split(self._lessons), {}
+        seeds = self.rng.integers(2**62, size=self._crews).tolist()
+        return [(lessons, set(self.roster.live), seed) for lessons, seed in zip(shares, seeds, strict=True)]
+
+    def _take_results(self, learned: Sequence[Any]) -> None:
+        for results in learned:
+            self.roster.take_results(results)
+
+    def _split(self, by_edge: dict[int, Any]) -> list[dict[int, Any]]:
+        """Each crew's part of a table by edges' numbers: those whose workers live with it."""
         return [
-            [trip for trip, owner in zip(trips, owners, strict=True) if owner == crew] for crew in range(self._crews)
+            {number: value for number, value in by_edge.items() if number % self._teachers == crew}
+            for crew in range(self._crews)
         ]
 
     def _take_in(self, trip: Trip, report: Report) -> None:
@@ -183,6 +192,7 @@ class Coordinator:
             "planner": self.planner.state_dict(),
             "manager": self.manager.state_dict(),
             "workers": {worker: state for share in shares for worker, state in share.items()},
+            "lessons": {number: vars(lesson) for number, lesson in self._lessons.items()},
             "rng": self.rng.bit_generator.state,
             "counts": (dict(self.spent), self.rebuilding_steps, self.best_found, self.penalised),
         }
@@ -194,9 +204,8 @@ class Coordinator:
         self.rng.bit_generator.state = state["rng"]
         spent, self.rebuilding_steps, self.best_found, self.penalised = state["counts"]
         self.spent = Counter(spent)
-        workers, crews = state["workers"].items(), self._crews
-        shares = [({worker: own for worker, own in workers if worker % crews == crew},) for crew in range(crews)]
-        self._call("load_state_dict", shares)
+        self._call("load_state_dict", [(share,) for share in self._split(state["workers"])])
+        self._lessons = {number: Lesson.from_plain(plain) for number, plain in state["lessons"].items()}
         wanted = max(1, self.config.search.demos)
         self._briefing = Briefing(
             merits=self.manager.merits(),

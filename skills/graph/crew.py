@@ -28,6 +28,13 @@ class Lesson:
     success_rate: float = 0.0
     mastery: float = 0.0
 
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Lesson:
+        lesson = cls(**plain)
+        lesson.weights = lesson.weights and Weights(*lesson.weights)
+        lesson.experiences = [(Experience(*experience), hold, after) for experience, hold, after in lesson.experiences]
+        return lesson
+
 
 class Crew:
     def __init__(self, actor: Actor, device: torch.device):
@@ -63,6 +70,9 @@ class Crew:
         workers = [self._workers[number] for number in due]
         reports = stack.train(workers, [*due.values()], self._architecture, np.random.default_rng(seed), self._device)
         return {number: (self._workers[number].weights, report) for number, report in zip(due, reports, strict=True)}
+
+    def act_and_learn(self, outing: tuple[Any, ...], lessons: tuple[Any, ...]) -> tuple[Any, Any]:
+        return self.act(*outing), self.learn(*lessons)
 
     def state_dict(self) -> dict[int, Any]:
         return {number: worker.state_dict() for number, worker in self._workers.items()}

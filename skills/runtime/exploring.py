@@ -46,7 +46,7 @@ def preset(algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
     chosen: dict[str, Any] = {"preset": name} | ({"env_kwargs": {"obs_type": "ram"}} if atari else {})
     if name == "long":
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return chosen | LONG | {"workers": min(cores, _MOST_WORKERS)}
+        return chosen | LONG | {"workers": min(cores, _MOST_WORKERS), "eval_process": cores > 1}
     if name == "paper":  # The published runs with sticky actions neither teleported nor favoured past successes.
         return chosen | PAPER | ({"restore": False, "success_weight": 1.0} if given.get("sticky") or atari else {})
     return chosen
