@@ -17,6 +17,7 @@ from skills.graph.nodes import Node
 from skills.graph.planner import Plan, Planner
 from skills.graph.roster import Roster
 from skills.graph.trips import Briefing, Purpose, Report, Trip
+from skills.graph.world import Snapshot
 
 _ROUND = 600  # Steps in a round that has no edge to practise.
 _DRILL = 96  # Steps of practice in a round, for an edge with the usual amount to gain.
@@ -61,14 +62,14 @@ class RouteManager(Manager):
         size = steps / max(0.1, 1 - search - walk) if edges else _ROUND / max(0.1, search + walk)
         trips += self._searches(self._afford("search", size * search))
         route = proven.orders()
-        trips += [self._trip("walk", None, route) for _ in range(self._afford("walk", size * walk))]
+        trips += [self._trip("walk", self._walk_start(), route) for _ in range(self._afford("walk", size * walk))]
         return trips or self._searches(1)
 
     def hear(self, trip: Trip, report: Report, briefing: Briefing) -> None:
         if trip.purpose != "practice" or not self.restores:
             self._credit[trip.purpose] -= report.steps
             self._length[trip.purpose] += 0.2 * (report.steps - self._length[trip.purpose])
-        if trip.purpose == "walk":
+        if trip.purpose == "walk" and trip.start is None:
             failed = [*self._failed[-_FAILED_WALKS:], report.start]
             self._failed = failed if report.best_score is None else self._failed[1:]
 
@@ -77,6 +78,10 @@ class RouteManager(Manager):
             return self._length[trip.purpose]
         edge = self.graph.edge(*next(iter(trip.route.values()))[:2])
         return trip.wait + (edge.duration if edge else 1.0)
+
+    def _walk_start(self) -> Snapshot | None:
+        """None is a reset."""
+        return None
 
     def _search_share(self) -> float:
         return self.config.search.share

@@ -12,9 +12,11 @@ from skills.graph.explorer import Explorer
 from skills.graph.graph import Site
 from skills.graph.nodes import Node
 from skills.graph.planner import Plan, Planner
+from skills.graph.retries import Retries
 from skills.graph.roster import Roster
 from skills.graph.route_manager import RouteManager
 from skills.graph.trips import Briefing, Report, Survey, Trip
+from skills.graph.world import Snapshot
 
 _ROUND = 1000  # Steps in a round of search alone.
 _WAITING = 0.15  # The share of bursts that begin with a wait, since an anchor has only one phase of a hazard.
@@ -33,7 +35,7 @@ _LATE = 0.9  # After this share of the budget, there is no time to learn a new r
 class TrailManager(RouteManager):
     def __init__(self, planner: Planner, roster: Roster, explorer: Explorer, config: GraphConfig, restores: bool):
         super().__init__(planner, roster, explorer, config, restores)
-        self.archive = Archive(self.rng)
+        self.archive, self._retries = Archive(self.rng), Retries(self.graph, config.edge.arrivals)
         self._stops: list[Node] = []
         self._searched = self._gained_at = 0  # Steps of search, in all and at its last better score.
         self._found = self._surveyed = 0.0  # The best score in the archive, and that of the last trail surveyed.
@@ -60,6 +62,8 @@ class TrailManager(RouteManager):
     def hear(self, trip: Trip, report: Report, briefing: Briefing) -> None:
         if not trip.survey:
             super().hear(trip, report, briefing)
+        if trip.purpose == "walk":
+            self._retries.hear(trip, report)
         self._idle_practice += report.steps * (trip.purpose == "practice" and self._realised > 0.2)
         self._searched += report.steps * trip.search
         site = self._sites.get(trip.seed)
@@ -121,6 +125,9 @@ class TrailManager(RouteManager):
             return least
         return least + max(0.0, 0.8 - least) * max(self._realised, min(1.0, self._idle_practice / _STALL)) ** 3
 
+    def _walk_start(self) -> Snapshot | None:
+        return self._retries.take()
+
     def _searches(self, count: int) -> list[Trip]:
         trips = []
         for site, passage, wait in self.archive.passages.choose(self.rng.binomial(count, _PASSAGES)):
@@ -136,11 +143,12 @@ class TrailManager(RouteManager):
         search = ("_searched", "_gained_at", "_found", "_trail_steps", "haste")
         training = ("_stops", "_surveyed", "_peak", "_faults", "_idle_practice")
         own = {name: getattr(self, name) for name in (*search, *training)}
-        return super().state_dict() | own | {"archive": self.archive.state_dict()}
+        return super().state_dict() | own | {"archive": self.archive.state_dict(), "retries": self._retries.state()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.archive.load_state_dict(state["archive"])
-        super().load_state_dict({name: value for name, value in state.items() if name != "archive"})
+        self._retries.load(state["retries"])
+        super().load_state_dict({name: value for name, value in state.items() if name not in ("archive", "retries")})
 
 
 def _failure_rate(edge: Edge) -> float:

@@ -1,5 +1,6 @@
 """What a policy follows off its plan. Nodes are (room, x, coins), and only those with equal coins are similar."""
 
+import itertools
 import math
 from types import SimpleNamespace
 
@@ -16,7 +17,7 @@ ROUTE = [("hall", 0, 0), ("hall", 5, 0), ("yard", 0, 0), ("yard", 3, 1), ("hall"
 
 
 def new_guide():
-    return Guide([Order(*pair, worker, 9, None) for worker, pair in enumerate(zip(ROUTE, ROUTE[1:], strict=False))])
+    return Guide([Order(*pair, worker, 9, None) for worker, pair in enumerate(itertools.pairwise(ROUTE))])
 
 
 def test_a_node_off_the_plan_borrows_from_the_most_similar():
