@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import random
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -27,7 +28,9 @@ class Executor(Policy):
     """The plan names an edge for every node that it can, so a landing anywhere among them is a new plan at once.
 
     After a timeout it takes a few random steps, more each time, since a greedy worker that is stuck would stay stuck.
-    With nothing to follow it acts at random, or stands still if training has met penalties.
+    A worker may also wait for ever for a hazard that a death has removed, so after every second timeout of an edge that
+    was cut from a trail, it replays that trail. With nothing to follow it acts at random, or stands still if training
+    has met penalties.
     """
 
     def __init__(self, state: dict[str, Any], senses: Senses, rules: Rules, config: GraphConfig):
@@ -73,6 +76,7 @@ class Executor(Policy):
         self._guide.begin_episode()
         self._previous, self._lives = -1, 0
         self._timeouts = self._random_steps = 0
+        self._stalls: Counter[Node] = Counter()  # Timeouts on the way to each target, since it was last reached.
         self._rng = random.Random(0)
         self._log: list[tuple[Node, Node, str, int, int]] = []
         self._steps = 0
@@ -83,8 +87,11 @@ class Executor(Policy):
         alive = min(before, view.lives) >= 0  # The step that ends a death may still show where it happened.
         free = self._attempt is None and not self._random_steps
         if free and alive and view.node not in self._goals and (order := self._order_for(view.node)):
-            self._attempt = Attempt(order, self._rules)
-        if self._attempt:
+            stalls = self._stalls[order.target]
+            self._attempt = Attempt(order if stalls and stalls % 2 == 0 else order._replace(script=b""), self._rules)
+        if self._attempt and self._attempt.steps < len(self._attempt.order.script):
+            self._previous = self._attempt.order.script[self._attempt.steps]
+        elif self._attempt:
             inputs = self._attempt.inputs(view.features, self._previous)
             self._previous = int(self._worker(self._attempt.order.worker)(inputs).argmax())
         elif free and idle is not None and (not alive or self._state["wary"] or self._goals):
@@ -111,6 +118,7 @@ class Executor(Policy):
     def _end_attempt(self, ending: str) -> None:
         assert self._attempt is not None
         order, began = self._attempt.order, self._steps - self._attempt.steps
+        self._stalls[order.target] = 0 if ending == "arrived" else self._stalls[order.target] + (ending == "timeout")
         if order.target is not None:
             self._log.append((order.source, order.target, ending, began, self._steps))
         self._attempt = None

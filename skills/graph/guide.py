@@ -33,7 +33,7 @@ class Guide:
         known = self._nearest(node, perception)
         if known is None:
             known = self._by_place(node, perception)
-        if known is None:
+        if known is None or self.orders[known].target == node != known:  # The second is the end of the route.
             return None
         self._pass(known)
         return self.orders[known]._replace(source=node)

@@ -40,8 +40,8 @@ class Roster:
         self._warned = False
 
     def order(self, edge: Edge, worker: int) -> Order:
-        """An order as a policy carries it out."""
-        return edge.order(worker)
+        """An order as a policy carries it out. Its script, the edge's trail, is a last resort."""
+        return edge.order(worker)._replace(script=edge.waypoints[0].trail if edge.waypoints else b"")
 
     def shared(self) -> dict[int, Weights]:
         """The workers that a policy needs whatever its edges."""

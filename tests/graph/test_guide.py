@@ -26,6 +26,12 @@ def test_a_node_off_the_plan_borrows_from_the_most_similar():
     assert guide.counts_as(("hall", 0, 0), guide.orders[ROUTE[4]], SENSES) == ("hall", 0, 0)
 
 
+def test_the_end_of_the_route_borrows_nothing():
+    guide = Guide([Order(*ROUTE[:2], 0, 9, None)])
+    assert guide.order_for(ROUTE[1], SENSES) is None
+    assert guide.order_for(("hall", 6, 0), SENSES).target == ROUTE[1]
+
+
 def test_with_a_coin_too_many_the_route_is_followed_out_and_back_by_its_places():
     guide = new_guide()
     order, workers = guide.order_for(ROUTE[0], SENSES), []
