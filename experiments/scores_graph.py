@@ -67,6 +67,7 @@ TASKS = {
     "montezuma-40m": Task("ALE/MontezumaRevenge-v5", 10_000_000, episodes=30),
     "private-eye-10m": Task("ALE/PrivateEye-v5", 2_500_000, episodes=30),
     "pitfall-10m": Task("ALE/Pitfall-v5", 2_500_000, episodes=30),
+    "pitfall-40m": Task("ALE/Pitfall-v5", 10_000_000, episodes=30),
 }
 METHODS = ("graph", "paper", "ppo", "sac", "dqn")
 

@@ -72,9 +72,9 @@ def test_a_trail_is_cut_at_safe_places_and_its_hazards_are_learned(tmp_path):
     assert worlds.play(policy, worlds.gates())[1] == 2
 
     policy._worker = lambda worker: lambda inputs: np.array([1, 0, 0])  # Every worker now stands still.
-    places = [obs[0] for obs in worlds.play(policy, gym.wrappers.TimeLimit(worlds.Gates(), 400))[0]]
-    assert set(places[:60]) == {0}
-    assert max(places) > 3
+    worlds.play(policy, gym.wrappers.TimeLimit(worlds.Gates(), 600))
+    target = next(target for _, target, ending, _, _ in policy._log if ending != "timeout")
+    assert [ending == "timeout" for _, own, ending, _, _ in policy._log if own == target][:3] == [True, True, False]
 
 
 @pytest.mark.parametrize(
