@@ -16,11 +16,12 @@ from types import FrameType
 
 from skills.core.errors import RunError
 from skills.core.wrappers import PULSE, Guarded
+from skills.graph.perception import Perception
 from skills.runtime.processes import await_reply
 
 logger = logging.getLogger("skills")
 _WARNING_SECONDS = 10
-_WAITS = (Guarded.step.__code__, Guarded.reset.__code__, await_reply.__code__)
+_WAITS = (Guarded.step.__code__, Guarded.reset.__code__, Perception.see.__code__)
 
 
 @contextlib.contextmanager
@@ -60,7 +61,8 @@ def _hang(frame: FrameType | None) -> str | None:
     if await_reply.__code__ in stack:
         return "A worker process has taken no step"
     if frame and any(code in _WAITS for code in stack):
-        return f"The environment has been in one call, now at {frame.f_code.co_filename}:{frame.f_lineno},"
+        who = "The abstraction or adapter" if Perception.see.__code__ in stack else "The environment"
+        return f"{who} has been in one call, now at {frame.f_code.co_filename}:{frame.f_lineno},"
     return None
 
 

@@ -1,3 +1,5 @@
+import contextlib
+import functools
 import os
 import signal
 import subprocess
@@ -5,6 +7,7 @@ import sys
 import threading
 
 import pytest
+import torch
 from runtime.toys import Errand, alive, eventually
 
 from skills.core.errors import InputError, RunError
@@ -31,6 +34,14 @@ def test_a_child_answers_in_order_outlasts_errors_and_reports_its_death():
             call(hosts[1], "exit")
     assert hosts[1].ready()
     hosts[1].close()
+
+
+def test_a_child_can_use_torch_after_its_parent_has_used_threads(request):
+    request.addfinalizer(functools.partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    assert Errand().multiply() == 1000
+    with contextlib.closing(Child(Errand)) as child, watchdog.watching(60):
+        assert call(child, "multiply") == 1000
 
 
 def test_a_child_that_hangs_is_reported_and_ended_but_a_busy_one_is_not(monkeypatch, caplog):

@@ -131,6 +131,15 @@ def test_an_environment_that_fails_leaves_a_run_to_resume(trip, message, tmp_pat
     assert summary(tmp_path)["score"]["mean"] > 0.8
 
 
+def test_an_abstraction_that_hangs_is_reported(tmp_path):
+    def cell(obs, info):
+        time.sleep(600 * (tmp_path / "summary.json").exists())
+        return obs
+
+    with pytest.raises(skills.RunError, match=r"abstraction or adapter has been in one call, now at .*test_survival"):
+        skills.explore(Corridor, out=tmp_path, abstraction=cell, hang_seconds=1, **SETTINGS)
+
+
 @pytest.mark.parametrize(("flag", "name"), [("--workers 2", "worker"), ("--eval-process", "evaluator")])
 def test_a_process_that_dies_is_reported_and_the_run_resumes(flag, name, cli, monkeypatch):
     def kill():

@@ -121,6 +121,11 @@ class Errand:
     def double(self, value):
         return 2 * value
 
+    def multiply(self):
+        import torch
+
+        return float((torch.ones(1000, 1000) @ torch.ones(1000, 1000))[0, 0])
+
     def pid(self):
         return os.getpid()
 
