@@ -100,7 +100,7 @@ class World:
             reward = self.perception.reward(before.view.node, view.node)
         self.moment: Moment = Moment(view, before.layout, before.score + reward, before.elapsed + 1, action, executed)
         if self.destination is not None:  # The goal moves between episodes, so the graph must hold nothing of it.
-            place, reward = view.node, 0.0
+            place, reward = (before.view if terminated else view).node, 0.0  # Nor an anchor in an ended episode.
         self._history[-1][2].append(executed)
         return Step(place, reward, view.lives < before.view.lives, terminated or truncated)
 

@@ -142,3 +142,11 @@ def test_an_ant_sees_the_same_at_every_heading():
     # A column on is ahead when it faces east, and a row back when it faces north.
     assert adapter.frame({"observation": east}, {}) @ (0, 1) == pytest.approx((1, 0))
     assert adapter.frame({"observation": north}, {}) @ (-1, 0) == pytest.approx((1, 0))
+
+
+def test_no_node_is_entered_on_the_step_that_reaches_a_named_goal(monkeypatch):
+    world = world_of("PointMaze_UMaze-v3", env_kwargs={"continuing_task": False})
+    start, step = world.moment.view.node, world.env.step
+    monkeypatch.setattr(world.env, "step", lambda action: (*step(action)[:2], True, False, {}))
+    monkeypatch.setattr(world.perception, "see", lambda obs, info: world.moment.view._replace(node=(9, 9)))
+    assert world.step((0.0, 0.0)) == (start, 0.0, False, True)
