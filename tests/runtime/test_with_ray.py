@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from runtime.toys import QUIET, Corridor, Mapped, eventually, learned, summary
+from runtime.toys import FLAGS, QUIET, Corridor, Mapped, arm, eventually, learned, summary
 
 import skills
 
@@ -46,6 +46,11 @@ def cluster(ray_home):
         cluster.shutdown()
 
 
+def replace_node(cluster):
+    cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
+    cluster.add_node(num_cpus=1)
+
+
 def test_an_address_with_no_cluster_is_bad_input(ray_home, refused):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
@@ -62,6 +67,17 @@ def test_a_graph_spread_over_ray_is_the_graph_of_local_workers(cluster, tmp_path
     assert "ray" not in json.loads((tmp_path / "ray" / "config.json").read_text())
 
 
+def test_a_graph_that_loses_a_node_stops_and_resumes_with_nothing_lost(cluster, cli, tmp_path, monkeypatch):
+    explore = f"explore runtime.toys:Corridor --adapter runtime.toys:Mapped --steps 2400 --workers 2 {FLAGS}"
+    with monkeypatch.context() as patch:
+        arm(patch, 700, lambda: replace_node(cluster), run="ray")
+        stopped = cli(f"{explore} --checkpoint-minutes 0 --out ray --ray {cluster.address}")
+    assert (stopped.status, "A Ray worker was lost" in stopped.err) == (1, True)
+    assert 0 < summary("ray")["steps"] < 2400
+    assert cli(f"resume ray --ray {cluster.address}").status == cli(f"{explore} --out local").status == 0
+    assert learned("ray") == learned("local")
+
+
 def test_a_sweep_outlives_a_node(cluster, cli, tmp_path, caplog):
     marker, run = tmp_path / "waiting", tmp_path / "out" / "a2c" / "seed-0"
     settings = {"env": "runtime.toys:troubled", "env_kwargs": {"marker": str(marker), "act": "wait"}, "steps": 1200}
@@ -70,17 +86,16 @@ def test_a_sweep_outlives_a_node(cluster, cli, tmp_path, caplog):
     )
     first_rows = []
 
-    def replace_node():
+    def sabotage():
         try:
             eventually(lambda: marker.exists() and (run / "summary.json").exists() and summary(run)["steps"] > 0)
             first_rows.append((run / "metrics.csv").read_text())
-            cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
-            cluster.add_node(num_cpus=1)
+            replace_node(cluster)
         except BaseException:
             signal.raise_signal(signal.SIGTERM)  # Or the sweep would wait for a node for ever.
             raise
 
-    saboteur = threading.Thread(target=replace_node)
+    saboteur = threading.Thread(target=sabotage)
     saboteur.start()
     status = cli(f"sweep s.json --out out --ray {cluster.address}").status
     saboteur.join()
