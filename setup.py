@@ -24,6 +24,7 @@ setup(
         "pillow>=10.1",
         "pyyaml>=6",
         "tensorboardX>=2.6",
+        "threadpoolctl>=3.5",
         "torch>=2.6",
         "tqdm>=4.60",
     ],

@@ -11,11 +11,11 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import torch
 from result_files import make_parser, write_results
 
 import skills
 from skills.runtime.spec import make_spec
+from skills.runtime.threads import one_thread
 
 MOVES = ((1, 0), (-1, 0), (0, 1), (0, -1))
 
@@ -46,9 +46,9 @@ class Squares(skills.Adapter):
         self.unwrapped.place = state
 
 
+@one_thread()
 def main() -> None:
     options = make_parser(__doc__).parse_args()
-    torch.set_num_threads(1)
     spec = make_spec("explore", "graph", {"env": Plain, "adapter": Squares, "episode_limit": 200})
     learner, results = spec.method.make_learner(spec, None), []
     graph, idle = learner.coordinator.graph.digraph, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

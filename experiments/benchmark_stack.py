@@ -17,6 +17,7 @@ from skills.graph.attempt import Experience
 from skills.graph.config import WorkerConfig
 from skills.graph.network import Architecture
 from skills.graph.worker import Worker
+from skills.runtime.threads import one_thread
 
 FEATURES, ACTIONS, STEPS = 32, 7, 500
 
@@ -41,9 +42,9 @@ def rate(groups: list[list[Worker]], updates: int, architecture: Architecture, r
     return updates * sum(map(len, groups)) / (time.perf_counter() - began)
 
 
+@one_thread()
 def main() -> None:
     options = make_parser(__doc__).parse_args()
-    torch.set_num_threads(1)
     rng, architecture = np.random.default_rng(0), Architecture(FEATURES, WorkerConfig().hidden, ACTIONS)
     counts, updates, repeats = ((2,), 2, 1) if options.quick else ((8, 32, 128), 32, 5)
     results = []

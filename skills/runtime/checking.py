@@ -22,7 +22,7 @@ from skills.runtime.environments import make_env, make_plain_env, time_limit
 from skills.runtime.episodes import own_global_seeds, seed_globals
 from skills.runtime.evaluation import cannot_render
 from skills.runtime.spec import Spec, make_spec
-from skills.runtime.trainer import one_torch_thread
+from skills.runtime.threads import one_thread
 
 _PLAY_STEPS, _PLAY_SECONDS = 1000, 1.0
 _SEARCH_STEPS, _SEARCH_SECONDS = 10_000, 5.0
@@ -42,7 +42,7 @@ def check(
     steps, seconds = (spec.run.steps, np.inf) if "steps" in settings else (_SEARCH_STEPS, _SEARCH_SECONDS)
     advice: list[str] = []
     try:
-        with one_torch_thread(), own_global_seeds(), watchdog.watching(spec.run.hang_seconds):
+        with one_thread(), own_global_seeds(), watchdog.watching(spec.run.hang_seconds):
             found = {
                 "env": spec.run.env,
                 "env_kwargs": spec.run.env_kwargs,

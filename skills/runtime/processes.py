@@ -21,6 +21,7 @@ import cloudpickle
 
 from skills.core.errors import EnvError, InputError, RunError, describe
 from skills.core.wrappers import PULSE
+from skills.runtime.threads import keep_to_one_thread
 
 TICK = 0.25  # Seconds between looks at another process.
 TRAFFIC = SimpleNamespace(seconds=0.0, bytes=0)  # Time in `call_all`, and the size of all calls and replies.
@@ -170,7 +171,7 @@ class Servant:
         try:
             if self._target is None:
                 self._importing = True
-                os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"  # For torch, if it is needed.
+                keep_to_one_thread()
                 factory, self._importing = cloudpickle.loads(self._payload), False
                 self._target = factory()
             method, arguments = cloudpickle.loads(message)

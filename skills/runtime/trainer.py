@@ -9,7 +9,6 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 
 from tqdm import tqdm
 
@@ -25,6 +24,7 @@ from skills.runtime.processes import TRAFFIC, Child, Host, Local
 from skills.runtime.referee import Candidate, Progress, Referee
 from skills.runtime.signals import stop_requests
 from skills.runtime.spec import Learner, Spec
+from skills.runtime.threads import one_thread
 
 logger = logging.getLogger("skills")
 _LOG_POINTS = 200
@@ -35,7 +35,7 @@ def train(spec: Spec, folder: RunFolder, resuming: bool) -> None:
     """Starts or resumes a run. A new folder is made only once every start-up check has passed."""
     began = time.monotonic()
     with contextlib.ExitStack() as stack:
-        stack.enter_context(one_torch_thread())
+        stack.enter_context(one_thread())
         stack.enter_context(own_global_seeds())
         stack.enter_context(watchdog.watching(spec.run.hang_seconds))
         seed_globals(spec.run.seed)
@@ -230,16 +230,3 @@ class _Loop:
             "best_at": chosen["at"],
         }
         storage.write_json(self.folder.summary, summary | self.conditions | learner.summary())
-
-
-@contextlib.contextmanager
-def one_torch_thread() -> Iterator[None]:
-    """Networks this small lose time to threads, and more of them would change the rounding, and so the run."""
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

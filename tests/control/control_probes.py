@@ -11,6 +11,7 @@ from skills.control.off_policy import q_values
 from skills.core.losses import dueling
 from skills.core.transitions import REWARDS
 from skills.runtime.spec import make_spec
+from skills.runtime.threads import one_thread
 
 ON_POLICY, CONTINUOUS = ["ppo", "a2c", "trpo"], ["sac", "td3", "ddpg"]
 ALGORITHMS = [*ON_POLICY, *CONTINUOUS, "dqn"]
@@ -42,9 +43,9 @@ def new_learner(algorithm, env, state=None, **settings):
     return spec, spec.method.make_learner(spec, state)
 
 
+@one_thread()
 def learn(algorithm, env, steps, **settings):
     """The agent and its last policy, from the real learner with no run folder."""
-    torch.set_num_threads(1)
     spec, learner = new_learner(algorithm, env, **settings)
     with contextlib.closing(learner):
         while learner.steps < steps:

@@ -4,10 +4,10 @@ import contextlib
 
 import gymnasium as gym
 import numpy as np
-import torch
 from gymnasium import spaces
 
 from skills.runtime.spec import make_spec
+from skills.runtime.threads import one_thread
 
 SMALL = {"episodes": 8, "hidden": (32,), "actor_lr": 0.01, "critic_lr": 0.01, "sac.warmup": 100, "sac.batch_size": 64}
 QUIET = {"gif_seconds": 0, "progress": False, "eval_process": False, "eval_every": 10**6}
@@ -49,9 +49,9 @@ def new_learner(algorithm, env=Plane, state=None, **settings):
     return spec, spec.method.make_learner(spec, state)
 
 
+@one_thread()
 def learn(algorithm, steps, env=Plane, **settings):
     """The learner and its last policy, with no run folder."""
-    torch.set_num_threads(1)
     spec, learner = new_learner(algorithm, env, **settings)
     with contextlib.closing(learner):
         while learner.steps < steps:

@@ -7,9 +7,11 @@ import sys
 import threading
 
 import pytest
+import threadpoolctl
 import torch
-from runtime.toys import Errand, alive, eventually
+from runtime.toys import QUIET, Corridor, Errand, alive, arm, eventually
 
+import skills
 from skills.core.errors import InputError, RunError
 from skills.runtime import watchdog
 from skills.runtime.processes import Child, Local, call_all
@@ -42,6 +44,15 @@ def test_a_child_can_use_torch_after_its_parent_has_used_threads(request):
     assert Errand().multiply() == 1000
     with contextlib.closing(Child(Errand)) as child, watchdog.watching(60):
         assert call(child, "multiply") == 1000
+
+
+def test_numpy_has_one_thread_in_a_run_and_in_a_child_and_the_users_own_afterwards(tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    arm(monkeypatch, 1, lambda: seen.append(Errand().blas_threads()), run=tmp_path)
+    with threadpoolctl.threadpool_limits(2, "blas"), contextlib.closing(Child(Errand)) as child:
+        skills.train("a2c", Corridor, out=tmp_path, steps=200, **QUIET)
+        assert (seen, call(child, "blas_threads"), Errand().blas_threads()) == ([{1}], {1}, {2})
 
 
 def test_a_child_that_hangs_is_reported_and_ended_but_a_busy_one_is_not(monkeypatch, caplog):

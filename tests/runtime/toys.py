@@ -11,6 +11,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import threadpoolctl
 from gymnasium import spaces
 
 import skills
@@ -125,6 +126,9 @@ class Errand:
         import torch
 
         return float((torch.ones(1000, 1000) @ torch.ones(1000, 1000))[0, 0])
+
+    def blas_threads(self):
+        return {pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"}
 
     def pid(self):
         return os.getpid()
