@@ -70,6 +70,7 @@ TASKS = {
     "pitfall-40m": Task("ALE/Pitfall-v5", 10_000_000, episodes=30),
 }
 METHODS = ("graph", "paper", "ppo", "sac", "dqn")
+RIVALS = {"ppo": {"entropy_weight": 0.01}}  # Without a bonus, PPO settles on noise before it has met a sparse reward.
 
 
 def measure(name: str, task: Task, method: str, seed: int, folder: Path) -> dict[str, Any]:
@@ -82,7 +83,7 @@ def measure(name: str, task: Task, method: str, seed: int, folder: Path) -> dict
     elif method in ("graph", "paper"):
         skills.explore(task.env, **settings, **task.graph, **({"preset": "paper"} if method == "paper" else {}))
     else:
-        skills.train(method, task.env, gif_seconds=0, **settings)
+        skills.train(method, task.env, gif_seconds=0, **settings, **RIVALS.get(method, {}))
     summary = json.loads((run / "summary.json").read_text())
     score = skills.evaluate(run, episodes=task.episodes, seed=1000 + seed, env=task.env)
     return {
