@@ -156,6 +156,8 @@ class Coordinator:
             if edge is None or len(edge.demos) < wanted or (paid and target not in graph.prizes):
                 edge = graph.add_crossing(source, target, reward, len(demo.actions), paid)
                 edge.demos.append(demo)
+                if not self.rules.controls:  # A pilot's demos hold no actions.
+                    graph.note_slip(edge, demo)
                 if len(edge.demos) >= wanted:
                     briefing.documented.add((source, target))
         for attempt in report.tries:

@@ -12,6 +12,7 @@ from skills.graph import stack
 from skills.graph.actor import Actor
 from skills.graph.attempt import Experience
 from skills.graph.network import Weights
+from skills.graph.nodes import Node
 from skills.graph.trips import Briefing, Report, Trip
 from skills.graph.worker import Worker
 
@@ -27,6 +28,7 @@ class Lesson:
     updates: int = 0
     success_rate: float = 0.0
     mastery: float = 0.0
+    slips: dict[Node, float] = field(default_factory=dict)  # As Worker has them.
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Lesson:
@@ -61,6 +63,7 @@ class Crew:
                 self._workers[number] = Worker(lesson.weights, self._config, lesson.span)
             worker = self._workers[number]
             worker.success_rate, worker.mastery = lesson.success_rate, lesson.mastery
+            worker.slips = lesson.slips
             for experience in lesson.experiences:
                 worker.store(*experience)
             if lesson.updates and len(worker.replay) >= self._config.min_replay:

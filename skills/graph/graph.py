@@ -35,6 +35,7 @@ class Site:
     quick_deaths: int = 0  # Bursts in a row that died just after leaving the anchor.
     arrivals: list[Snapshot] = field(default_factory=list)  # Where workers last entered it.
     positions: np.ndarray | None = None  # For a pilot: the sum of those seen in it, and then their count.
+    slippery: bool = False  # Whether one action, from one state in it, has led to two different nodes.
 
     @property
     def centre(self) -> np.ndarray:
@@ -126,6 +127,15 @@ class SkillGraph:
         if paid or (self.step_cost < 0 and nodes.ending_of(target)):
             self.prizes[target] = None
         return edge
+
+    def note_slip(self, edge: Edge, demo: Demo) -> None:
+        """Marks the edge's source as slippery if the last step of this demo has also led elsewhere."""
+        self.site(edge.source).slippery |= any(
+            other.actions[-1] == demo.actions[-1] and np.array_equal(other.features[-2], demo.features[-2])
+            for sibling in self.edges_from(edge.source)
+            if sibling is not edge
+            for other in sibling.demos
+        )
 
     def add_shortcut(self, first: Edge, second: Edge) -> Edge | None:
         """An edge that does the work of two, so that one worker sees what its arrival costs further on."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -108,7 +108,7 @@ class Planner:
     def proven_plan(self) -> Plan:
         """The best that the workers can do now."""
         edges = [edge for edge in self.graph.edges_toward(self.graph.prizes, self._scope) if edge.best]
-        return solve(edges, lambda edge: self.measured(edge, edge.best), self.graph.starts, self.floor)
+        return solve(edges, lambda edge: self.measured(edge, edge.best), self.graph, self.floor)
 
     def hopeful_plan(self, toll: float = 0.0) -> Plan:
         """The best that they might do after training."""
@@ -116,7 +116,7 @@ class Planner:
         if graph.now >= self._widen_at:
             self._scope = None
         edges = graph.edges_toward(graph.prizes, self._scope)
-        plan = solve(edges, lambda edge: self.hoped(edge, toll), graph.starts, self.floor)
+        plan = solve(edges, lambda edge: self.hoped(edge, toll), graph, self.floor)
         if self._scope is None and len(edges) > _LARGE:
             self._scope, self._widen_at = self._surroundings(plan), graph.now + len(edges) // 2
         return plan
@@ -124,7 +124,7 @@ class Planner:
     def ideal_plan(self) -> Plan:
         """The best way over single crossings, if none ever failed."""
         edges = [edge for edge in self.graph.edges_toward(self.graph.prizes) if edge.degree == 1]
-        return solve(edges, self.ideal, self.graph.starts, self.floor)
+        return solve(edges, self.ideal, self.graph, self.floor)
 
     def prospect(self, plan: Plan) -> float:
         """How much better than having no plan an episode from reset is."""
@@ -141,7 +141,7 @@ class Planner:
             ]
 
         edges = [edge for edge in self.graph.edges_toward([goal]) if edge.source != goal and usable(edge)]
-        return solve(edges, model, self.graph.starts, 0.0)
+        return solve(edges, model, self.graph, 0.0)
 
     def state_dict(self) -> dict[str, Any]:
         return {"_scope": self._scope, "_widen_at": self._widen_at}
@@ -169,9 +169,7 @@ class Planner:
         return self.floor * (1 - self.discount**duration) + (reward - costs) * self.discount ** (duration - 1)
 
 
-def solve(
-    edges: Sequence[Edge], model: Callable[[Edge], Sequence[Branch]], starts: Mapping[Node, int], floor: float
-) -> Plan:
+def solve(edges: Sequence[Edge], model: Callable[[Edge], Sequence[Branch]], graph: SkillGraph, floor: float) -> Plan:
     """Chooses an edge for each node that has one better than `floor`, and finds how often each node is then visited."""
     index: dict[Node, int] = {}
     sources = np.array([index.setdefault(edge.source, len(index)) for edge in edges], int)
@@ -192,8 +190,9 @@ def solve(
     rewards = np.bincount(owner, reward, len(edges))
     aim = np.array([slot(edge.target) for edge in edges])[owner]
     # A stray counts for no more than the target. Else a plan would gamble on lucky strays, which come from states
-    # of the node that the plan itself may never reach, and go round in circles.
-    capped = (aim < nowhere) & (landing != ended)
+    # of the node that the plan itself may never reach, and go round in circles. A slip, though, can be counted on.
+    firm = np.array([not graph.site(node).slippery for node in index])
+    capped = (aim < nowhere) & (landing != ended) & firm[sources[owner]]
 
     # From below, values settle in about as many sweeps as the longest route has edges.
     values = np.append(np.full(len(index) + 1, floor), 0.0)
@@ -211,7 +210,7 @@ def solve(
     best = best[worth[best] > floor + 1e-9 * abs(floor)]
     taken = np.isin(owner, best)
     origin, landing, weight = sources[owner[taken]], landing[taken], weight[taken]
-    arriving = np.array([*(starts.get(node, 0) for node in index), 0, 0]) / max(1, sum(starts.values()))
+    arriving = np.array([*(graph.starts[node] for node in index), 0, 0]) / max(1, graph.starts.total())
     flow = arriving.copy()
     for _ in range(_MOST_SWEEPS // 10 + len(index)):
         arriving = np.bincount(landing, weight * arriving[origin], len(flow))

@@ -20,6 +20,8 @@ from skills.graph.worker import epsilon, update_chance
 
 logger = logging.getLogger("skills")
 _SETBACKS = 16
+_FEW, _MOSTLY = 3, 0.6  # From this count of successes up to this rate, those on slippery ground are put down to luck.
+_WORST_SLIP = 0.5  # Its cost, where arriving pays 1.
 _FIRST_UPDATES = 40  # On the demos alone, before a new worker's first lesson counts.
 
 
@@ -88,6 +90,8 @@ class Roster:
             worker = edge.current.worker
             if worker not in self.frozen and edge.status is not Status.DEAD:
                 lessons[edge.number] = self._lesson(edge, [one for one in tries if one.order.worker == worker])
+                if self.graph.site(edge.source).slippery:
+                    _allow_for_luck(lessons[edge.number], edge, planner)
         self._lessons = {}
         in_use = {record.worker for edge in self.staffed for record in (edge.current, edge.kept) if record}
         for worker in [worker for worker in self.weights if worker not in in_use]:
@@ -209,3 +213,19 @@ class Roster:
         self.weights = {worker: Weights(*weights) for worker, weights in self.weights.items()}
         self.changed = set(self.weights)
         self.staffed = dict.fromkeys(self.graph.edges[number] for number in state["staffed"])
+
+
+def _allow_for_luck(lesson: Lesson, edge: Edge, planner: Planner) -> None:
+    """On slippery ground the best worker fails often, so its success rate must not steer it.
+
+    Imitating lucky attempts would lock in the first action tried, and deaths would cost next to nothing. Actions that
+    arrive equally often differ in where they slip to, so each slip costs by how little the plan makes of its landing.
+    """
+    successes = sum(edge.past_window)
+    if _FEW <= successes < _MOSTLY * len(edge.past_window):
+        lesson.success_rate = lesson.mastery = 1.0
+    own = (edge.source, *edge.via, edge.target)
+    others = [other for other in planner.graph.edges_from(edge.source) if other.degree == 1 and other.target not in own]
+    worth = {other.target: planner.latest.worth(planner.ideal(other)) for other in others}
+    best, worst = max(worth.values(), default=0.0), min(worth.values(), default=0.0)
+    lesson.slips = {node: _WORST_SLIP * (best - value) / (best - worst or 1.0) for node, value in worth.items()}

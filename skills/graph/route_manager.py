@@ -161,6 +161,8 @@ class RouteManager(Manager):
 
     def _expand(self, edge: Edge, plan: Plan) -> None:
         """Adds shortcuts that start one edge sooner and end one later, in case the node's border is the trouble."""
+        if self.graph.site(edge.source).slippery:  # Luck is the trouble, and more edges would only share the practice.
+            return
         if after := plan.choice.get(edge.target):
             self.graph.add_shortcut(edge, after)
         feeding = [other for other in self.graph.edges_into(edge.source) if plan.choice.get(other.source) is other]

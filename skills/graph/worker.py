@@ -43,6 +43,7 @@ class Worker:
         self.arrivals: Counter[Node] = Counter()
         self._places: dict[Node, int] = {}  # Each node's position in `arrivals`.
         self.success_rate = self.mastery = 0.0  # As Edge has them.
+        self.slips: dict[Node, float] = {}  # On slippery ground, the cost of a step into each node off its edge.
         self.updates = self.adam_steps = 0
 
     @property
@@ -56,7 +57,7 @@ class Worker:
         """Keeps an attempt. `steps_after` is for a demo of part of an edge, which ends that far from the target."""
         config, rewards, ending = self.config, experience.rewards * self.gamma**steps_after, experience.ending
         inputs = ((experience.inputs - self.centre) * self.scale).clip(-1e4, 1e4).astype(np.float16)
-        n_step = config.n_step * min(self.span, 3)
+        n_step = 1 if self.slips else config.n_step * min(self.span, 3)  # A slip's cost falls on a row's first step.
         total, discount, reached = n_step_returns(rewards, experience.exploring, self.gamma, n_step)
         last = reached == len(rewards)
         # A time limit bootstraps, unless the worker sees the clock, as it does where targets are held.
@@ -92,6 +93,8 @@ class Worker:
         death_cost = config.death_cost * self.mastery**4
         rows["reward"] -= death_cost * rows.pop("death")
         place = rows.pop("place")
+        if self.slips:
+            rows["reward"] -= np.array([self.slips.get(node, 0.0) for node in self._places], np.float32)[place]
         if config.count_bonus:
             rows["reward"] += config.count_bonus / np.sqrt(np.fromiter(self.arrivals.values(), np.float32))[place]
         return slots, rows | {"weight": weight}

@@ -1,12 +1,15 @@
+import numpy as np
 import pytest
 
 from skills.graph import nodes
 from skills.graph.attempt import Outcome
 from skills.graph.config import EdgeConfig
-from skills.graph.edge import Status
+from skills.graph.crew import Lesson
+from skills.graph.edge import Demo, Status
 from skills.graph.graph import Site, SkillGraph
 from skills.graph.planner import Planner
 from skills.graph.relabel import relabel
+from skills.graph.roster import _allow_for_luck
 
 GOAL, PIT = (nodes.GOAL, "g"), (nodes.END, "pit")
 
@@ -41,6 +44,36 @@ def test_a_stray_that_leads_back_is_tried_again():
     # V = 0.5 + 0.5 * 0.81 V, and the discounted visits are 1 / (1 - 0.5 * 0.81).
     assert plan.value("a") == pytest.approx(0.5 / 0.595, rel=1e-4)
     assert plan.flow["a"] == pytest.approx(1 / 0.595, rel=1e-3)
+
+
+def test_a_lucky_stray_counts_in_full_only_on_slippery_ground():
+    edges = ("a", "b", 0, {"b": 5, "c": 5}), ("b", GOAL, 1, {GOAL: 2, PIT: 8}), ("c", GOAL, 1, {GOAL: 10})
+    graph = graph_of(*edges)
+    assert Planner(graph, 0.9).proven_plan().value("a") == pytest.approx(0.9 * 0.2)
+    graph.site("a").slippery = True
+    assert Planner(graph, 0.9).proven_plan().value("a") == pytest.approx(0.9 * (0.2 + 1) / 2)
+
+
+@pytest.mark.parametrize(("state", "action", "slippery"), [(0, 1, True), (0, 2, False), (7, 1, False)])
+def test_ground_is_slippery_where_one_action_in_one_state_has_two_outcomes(state, action, slippery):
+    graph = graph_of(("a", "b", 0, {}), ("a", "c", 0, {}))
+    demos = Demo(np.array([[0], [1]]), np.array([1])), Demo(np.array([[5], [state], [2]]), np.array([0, action]))
+    for edge, demo in zip(graph.edges, demos, strict=True):
+        edge.demos.append(demo)
+        graph.note_slip(edge, demo)
+    assert graph.site("a").slippery is slippery
+
+
+@pytest.mark.parametrize(("successes", "mastery"), [(2, 0), (3, 1), (5, 1), (6, 0)])
+def test_a_slip_costs_by_what_the_plan_makes_of_its_landing(successes, mastery):
+    ways = [("a", node, 0, {}) for node in ("b", "c", "d", PIT)]
+    graph = graph_of(*ways, ("c", GOAL, 1, {GOAL: 8, PIT: 2}), ("d", GOAL, 1, {GOAL: 2, PIT: 8}))
+    planner, lesson, edge = Planner(graph, 0.9), Lesson(), graph.edge("a", "b")
+    planner.latest = planner.proven_plan()
+    edge.past_window += [True] * successes + [False] * (10 - successes)
+    _allow_for_luck(lesson, edge, planner)
+    assert lesson.slips == pytest.approx({"c": 0, "d": 0.5 * 0.6 / 0.8, PIT: 0.5})
+    assert lesson.mastery == mastery
 
 
 def test_flow_is_shared_among_start_nodes():

@@ -127,6 +127,14 @@ def test_a_penalty_costs_a_share_of_a_death():
     assert worker.sample(1, np.random.default_rng(0))[1]["reward"][0] == pytest.approx(1 - 0.1 * 2)
 
 
+def test_a_slip_is_charged_to_the_step_that_made_it():
+    worker = worker_with(dataclasses.replace(PLAIN, n_step=3))
+    worker.slips = {2: 0.25}
+    worker.store(attempt([0, 1, 2], [0, 1], "strayed"), 1)
+    rows = worker.sample(50, np.random.default_rng(0))[1]
+    assert set(zip(rows["action"].tolist(), rows["reward"].tolist(), strict=True)) == {(0, 0), (1, -0.25)}
+
+
 def test_imitation_alone_prefers_the_shown_action():
     worker = worker_with(WorkerConfig(margin=0.3, imitation_weight=1.0), attempt([0, 1, 2], [1, 0], "arrived"))
     (report,) = train([worker], 200)
