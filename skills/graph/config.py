@@ -116,9 +116,7 @@ class GraphConfig:
     walk_share: float = setting(0.2, "share of steps for walks from reset, which measure the route", low=0, high=0.9)
     stack: int = setting(32, "most edges practised in a round, whose workers train as one batch", low=1)
     live_workers: int = setting(96, "most workers that keep their buffers", low=1)
-    update_cost: float = setting(
-        0.0, "steps that take as long as one update; if set, half of the --workers learn while the rest act", low=0
-    )
+    overlap: bool = setting(False, "half of the --workers learn while the rest act, and trips go to whichever is free")
     search: SearchConfig = SearchConfig()
     edge: EdgeConfig = EdgeConfig()
     worker: WorkerConfig = WorkerConfig()
@@ -133,7 +131,7 @@ LONG: dict[str, Any] = {
     "manager": "trail",
     "discount": 0.9999,
     "walk_share": 0.12,
-    "update_cost": 1.0,
+    "overlap": True,
     "search.burst": 40,
     "search.vary_repeat": False,
     "search.repeat": 12,

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
-from skills.graph import export
+from skills.graph import export, sharing
 from skills.graph.attempt import Outcome, Rules
 from skills.graph.config import GraphConfig
 from skills.graph.crew import Lesson
@@ -20,14 +20,18 @@ from skills.graph.planner import Planner
 from skills.graph.queue_manager import QueueManager
 from skills.graph.roster import Roster
 from skills.graph.route_manager import RouteManager
-from skills.graph.sharing import budgets, deal, effort
 from skills.graph.trail_manager import TrailManager
 from skills.graph.trips import Briefing, Report, Trip
 from skills.graph.world import Snapshot
 
-# Calls a method of every Crew, each with its own arguments, and returns their results in order.
-CallCrews = Callable[[str, Sequence[tuple[Any, ...]]], list[Any]]
 _MANAGERS = {"route": RouteManager, "trail": TrailManager, "queue": QueueManager}
+
+
+class CallCrews(Protocol):
+    def __call__(
+        self, method: str, arguments: Sequence[tuple[Any, ...]], then: Sequence[tuple[Any, ...]] = ()
+    ) -> list[Any]:
+        """Calls a method of every Crew, and `then` more, each on whichever is free. Returns the results in order."""
 
 
 class Coordinator:
@@ -60,7 +64,7 @@ class Coordinator:
         self._briefing = Briefing()
         # A stack of half the workers takes far more than half the time, so it can pay for only some crews to teach.
         # They do so while the next round's trips are made. A pilot must act with its newest weights.
-        self._teachers = max(1, crews // 2) if config.update_cost and not rules.controls else crews
+        self._teachers = max(1, crews // 2) if config.overlap and not rules.controls else crews
         self._lessons: dict[int, Lesson] = {}
         if state:
             self._load(state)
@@ -72,23 +76,8 @@ class Coordinator:
     def run_round(self, total: int) -> dict[str, float]:
         """Never passes `total` steps. Returns the means of the statistics of the workers that learned."""
         self.graph.now = self.steps
-        trips = self.manager.trips(self.steps, total)
-        loads = [self.config.update_cost * effort(lessons.values()) for lessons in self._split(self._lessons)]
-        shares = deal(trips, [max(1.0, self.manager.length(trip)) for trip in trips], loads)
-        briefing, self._briefing.haste = self._briefing, self.manager.haste
-        briefing.weights |= {worker: self.roster.weights.get(worker) for worker in self.roster.changed}
-        self._briefing, self.roster.changed = Briefing(), set()
-        outings = [(briefing, *job) for job in zip(shares, budgets(shares, total - self.steps), strict=True)]
-        if self._lessons:
-            both = self._call("act_and_learn", list(zip(outings, self._classes(), strict=True)))
-            results = [acted for acted, _ in both]
-            self._take_results([learned for _, learned in both])
-        else:
-            results = self._call("act", outings)
-        for crew, (reports, rebuilding_steps) in enumerate(results):
-            self.rebuilding_steps += rebuilding_steps
-            for trip, report in zip(shares[crew], reports, strict=False):
-                self._take_in(trip, report)
+        for trip, report in self._make(self.manager.trips(self.steps, total), total - self.steps):
+            self._take_in(trip, report)
 
         lessons = self._lessons = self.roster.close_round(self.planner)
         if self._teachers == self._crews:
@@ -117,6 +106,31 @@ class Coordinator:
 
     def policy_state(self) -> dict[str, Any]:
         return export.policy_state(self.manager.plan(), self.graph, self.roster) | {"wary": self.penalised}
+
+    def _make(self, trips: list[Trip], steps: int) -> list[tuple[Trip, Report]]:
+        """Has the crews make the trips, in at most `steps`, and learn any lessons that are waiting."""
+        briefing, self._briefing.haste = self._briefing, self.manager.haste
+        briefing.weights |= {worker: self.roster.weights.get(worker) for worker in self.roster.changed}
+        self._briefing, self.roster.changed = Briefing(), set()
+        crews, lengths = self._crews, [max(1.0, self.manager.length(trip)) for trip in trips]
+        if self._teachers < crews:  # Each crew's own job only briefs it.
+            jobs = [*sharing.deal([], crews), *sharing.queue(lengths, crews)]
+        else:
+            jobs = sharing.deal(lengths, crews)
+        shares = [[trips[index] for index in job] for job in jobs]
+        budgets = sharing.budgets([round(sum(lengths[index] for index in job)) for job in jobs], steps)
+        work = list(zip(shares, budgets, strict=True))
+        outings = [(briefing, *job) for job in work[:crews]]
+        queued = [("act", Briefing(haste=briefing.haste), *job) for job in work[crews:]]
+        if self._lessons:
+            results = self._call("act_and_learn", list(zip(outings, self._classes(), strict=True)), queued)
+            self._take_results([learned for _, learned in results[:crews]])
+            results[:crews] = [acted for acted, _ in results[:crews]]
+        else:
+            results = self._call("act", outings, queued)
+        self.rebuilding_steps += sum(rebuilding_steps for _, rebuilding_steps in results)
+        made = (zip(share, reports, strict=False) for share, (reports, _) in zip(shares, results, strict=True))
+        return [pair for pairs in made for pair in pairs]
 
     def _classes(self) -> list[tuple[Any, ...]]:
         """Each crew's arguments to `learn`, which hand over the waiting lessons."""

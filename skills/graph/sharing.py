@@ -1,32 +1,46 @@
-"""Shares a round's work among crews. No clock is read, so that a seed and a number of crews fix the run."""
+"""Cuts a round's trips into jobs. No clock is read, so that a seed and a number of crews fix the run."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Sequence
 
-from skills.graph.crew import Lesson
-from skills.graph.trips import Trip
-
-_OVERHEAD = 8  # The fixed part of a stacked update takes as long as this many workers' own parts.
+_LEAST = 32  # Steps that make a job worth sending to another process.
 
 
-def effort(lessons: Iterable[Lesson]) -> int:
-    """The time that lessons take in one stack, in single workers' updates."""
-    updates = [lesson.updates for lesson in lessons]
-    return sum(updates) + _OVERHEAD * max(updates, default=0)
+def deal(lengths: Sequence[float], crews: int) -> list[list[int]]:
+    """One job for each crew, as the trips' indices. The longest are dealt first, each to the crew with least to do."""
+    jobs: list[list[int]] = [[] for _ in range(crews)]
+    loads = [0.0] * crews
+    for index in _longest_first(lengths):
+        crew = loads.index(min(loads))
+        jobs[crew].append(index)
+        loads[crew] += lengths[index]
+    return [sorted(job) for job in jobs]
 
 
-def deal(trips: Sequence[Trip], lengths: Sequence[float], loads: Sequence[float]) -> list[list[Trip]]:
-    """Each crew's trips, in their order. The longest are dealt first, each to the crew with least to do."""
-    owners, loads = [0] * len(trips), list(loads)
-    for index in sorted(range(len(trips)), key=lambda index: -lengths[index]):
-        owners[index] = loads.index(min(loads))
-        loads[owners[index]] += lengths[index]
-    return [[trip for trip, owner in zip(trips, owners, strict=True) if owner == crew] for crew in range(len(loads))]
+def queue(lengths: Sequence[float], crews: int) -> list[list[int]]:
+    """Ever smaller jobs, for whichever crew is free, so that all end together however wrong the lengths prove.
+
+    This is guided self-scheduling (Polychronopoulos and Kuck, 1987).
+    """
+    jobs: list[list[int]] = []
+    left, room = sum(lengths), 0.0
+    for index in _longest_first(lengths):
+        if room <= 0:
+            jobs.append([])
+            room = max(_LEAST, left / (2 * crews))
+        jobs[-1].append(index)
+        left, room = left - lengths[index], room - lengths[index]
+    return jobs
 
 
-def budgets(shares: Sequence[Sequence[Trip]], steps: int) -> list[int]:
-    """Splits `steps` evenly among the crews that have trips."""
-    busy = [crew for crew, trips in enumerate(shares) if trips]
-    parts = {crew: (steps + len(busy) - 1 - rank) // len(busy) for rank, crew in enumerate(busy)}
-    return [parts.get(crew, 0) for crew in range(len(shares))]
+def budgets(sizes: Sequence[int], steps: int) -> list[int]:
+    """Splits `steps` among jobs, in proportion to their sizes."""
+    total = max(1, sum(sizes))
+    ends = [-(-steps * size // total) for size in itertools.accumulate(sizes, initial=0)]
+    return [end - start for start, end in itertools.pairwise(ends)]
+
+
+def _longest_first(lengths: Sequence[float]) -> list[int]:
+    return sorted(range(len(lengths)), key=lambda index: -lengths[index])

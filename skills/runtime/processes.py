@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import gc
 import multiprocessing
 import os
@@ -12,6 +13,7 @@ import sys
 import threading
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from types import ModuleType, SimpleNamespace
@@ -115,21 +117,55 @@ class Child:
         self._process.join()
 
 
-def call_all(hosts: Sequence[Host], method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
-    """Makes one call on each host, side by side, and returns the results in order."""
+def call_all(
+    hosts: Sequence[Host], method: str, arguments: Sequence[tuple[Any, ...]], then: Sequence[tuple[Any, ...]] = ()
+) -> list[Any]:
+    """Makes one call on each host, side by side, and returns the results in order.
+
+    The calls in `then`, each a method and its arguments, go in turn to whichever host is free. Their results follow.
+    """
     began = time.monotonic()
     for host, own in zip(hosts, arguments, strict=True):
         host.send(method, *own)
-    results, errors = [], []
-    for host in hosts:
+    waiting = deque(enumerate(then, len(hosts)))
+    results: list[Any] = [None] * (len(hosts) + len(then))
+    errors: dict[int, Exception] = {}
+
+    def keep_busy(index: int) -> None:
+        host = hosts[index]
         try:
-            results.append(host.receive())
-        except EnvError as error:  # Hear the others out, so that they can still be asked for their state.
-            errors.append(error)
+            while True:
+                results[index] = host.receive()
+                try:
+                    index, call = waiting.popleft()
+                except IndexError:
+                    return
+                host.send(*call)
+        except Exception as error:
+            errors[index] = error
+            waiting.clear()
+
+    # The first host may work in this thread, so others need threads of their own to be handed more meanwhile.
+    threads = [threading.Thread(target=keep_busy, args=(index,), daemon=True) for index in range(1, len(hosts)) if then]
+    for thread in threads:
+        thread.start()
+    for index in range(len(hosts) - len(threads)):
+        keep_busy(index)
+        # After an environment's error, hear the others out, so that they can still be asked for their state.
+        for error in list(errors.values()):
+            if not isinstance(error, EnvError):
+                raise error
+    for thread in threads:
+        await_reply(functools.partial(_ends, thread), lambda: 0)
     TRAFFIC.seconds += time.monotonic() - began
     if errors:
-        raise errors[0]
+        raise min(errors.items(), key=lambda item: (isinstance(item[1], EnvError), item[0]))[1]
     return results
+
+
+def _ends(thread: threading.Thread) -> bool:
+    thread.join(TICK)
+    return not thread.is_alive()
 
 
 def await_reply(arrives: Callable[[], bool], beats: Callable[[], int]) -> None:

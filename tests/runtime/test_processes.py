@@ -38,6 +38,23 @@ def test_a_child_answers_in_order_outlasts_errors_and_reports_its_death():
     hosts[1].close()
 
 
+def test_further_calls_go_to_whichever_host_is_free():
+    busy, free, done = Errand(), Errand(), threading.Event()
+    busy.work, free.work, free.finish = functools.partial(done.wait, 30), lambda: "idle", done.set
+    chores = [("double", 1), ("double", 2), ("finish",)]
+    assert call_all([Local(busy), Local(free)], "work", [(), ()], chores) == [True, "idle", 2, 4, None]
+
+
+@pytest.mark.parametrize(("method", "message"), [("fail", "KeyError"), ("exit", "died"), ("hang", "has taken no step")])
+def test_trouble_in_a_child_is_reported_while_calls_are_queued(method, message):
+    local = Errand()
+    setattr(local, method, lambda: None)
+    with contextlib.closing(Child(Errand)) as child:
+        call(child, "pid")
+        with watchdog.watching(1), pytest.raises(RunError, match=message):
+            call_all([Local(local), child], method, [(), ()], [("double", 1)] * 3)
+
+
 def test_a_child_can_use_torch_after_its_parent_has_used_threads(request):
     request.addfinalizer(functools.partial(torch.set_num_threads, torch.get_num_threads()))
     torch.set_num_threads(2)
