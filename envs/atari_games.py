@@ -16,9 +16,23 @@ from .atari import Atari, game_of
 
 _RAMP = 4  # Pixels over which one feature of a position's code rises from 0 to 1.
 _NEAR = 32  # Pixels within which a hazard's distance gets such a code.
-_PHASES = np.array(
-    [[f(math.tau * n * k / 256) for k in (1, 2, 4, 8) for f in (math.sin, math.cos)] for n in range(256)]
-)
+_BYTES = np.arange(256)
+
+
+def _table(rows: np.ndarray) -> list[bytes]:
+    """Features for each value of a variable, as bytes: joining them is several times as fast as any arithmetic."""
+    return [row.tobytes() for row in rows.astype(np.float32)]
+
+
+def _ramps(values: np.ndarray, low: int, high: int) -> list[bytes]:
+    return _table(((values[:, None] - np.arange(low, high, _RAMP)) / _RAMP).clip(0, 1))
+
+
+_GAPS = _ramps(np.arange(-_NEAR, _NEAR + 1), -_NEAR, _NEAR)
+_FRACTIONS = _table(_BYTES / 256)
+_PHASES = _table(np.array([f(math.tau * _BYTES * k / 256) for k in (1, 2, 4, 8) for f in (np.sin, np.cos)]).T)
+_BITS = _table(np.unpackbits(_BYTES.astype(np.uint8)[:, None], axis=1))
+_SIGNS = _table(np.array([0, 1, -1]))
 
 
 class Axis(NamedTuple):
@@ -49,14 +63,9 @@ class Rooms(Atari):
 
     def __init__(self, env: gym.Env):
         super().__init__(env)
-        rows = [({axis.byte: 1}, edge) for axis in (self.x, self.y) for edge in range(axis.low, axis.high, _RAMP)]
-        for byte, offset in self.hazards.items():
-            rows += [({byte: 1, self.x.byte: -1}, edge - offset) for edge in range(-_NEAR, _NEAR, _RAMP)]
-        rows += [({byte: _RAMP / 256}, 0) for byte in self.others]  # type: ignore[dict-item]
-        self._weights = np.zeros((128, len(rows)), np.float32)
-        for column, (terms, _) in enumerate(rows):
-            self._weights[list(terms), column] = np.array(list(terms.values())) / _RAMP
-        self._edges = np.array([edge / _RAMP for _, edge in rows], np.float32)
+        self._codes = [(axis.byte, _ramps(_BYTES, axis.low, axis.high)) for axis in (self.x, self.y)]
+        self._tables = [(byte, _FRACTIONS) for byte in self.others] + [(self.clock, _PHASES)]
+        self._tables += [(byte, _BITS) for byte in self.flags]
         self.begin_episode()
 
     @classmethod
@@ -108,17 +117,17 @@ class Rooms(Atari):
         return f"room {node[0]}", x, y
 
     def features(self, obs: Any, info: dict[str, Any]) -> np.ndarray:
-        ram = self.unwrapped.ale.getRAM()
-        places = ram.tobytes()
+        ram = self._ram()
         self._motion = [
-            (places[byte], (places[byte] > x) - (places[byte] < x) or sign)
+            (ram[byte], (ram[byte] > x) - (ram[byte] < x) or sign)
             for byte, (x, sign) in zip(self.hazards, self._motion, strict=True)
         ]
-        codes = np.minimum(np.maximum(ram.astype(np.float32).dot(self._weights) - self._edges, 0), 1)
-        own = [self.airborne(places), *(sign for _, sign in self._motion)]
-        return np.concatenate(
-            (codes, _PHASES[places[self.clock]], np.unpackbits(ram.take(self.flags)), own), dtype=np.float32
-        )
+        parts = [table[ram[byte]] for byte, table in self._codes]
+        for byte, offset in self.hazards.items():
+            parts.append(_GAPS[_NEAR + min(_NEAR, max(-_NEAR, ram[byte] + offset - ram[self.x.byte]))])
+        parts += [table[ram[byte]] for byte, table in self._tables]
+        parts += [_SIGNS[self.airborne(ram)], *(_SIGNS[sign] for _, sign in self._motion)]
+        return np.frombuffer(bytearray().join(parts), np.float32)
 
     def lives(self, obs: Any, info: dict[str, Any]) -> int:
         return -1 if self.dying(self._ram()) else int(self.unwrapped.ale.lives())
