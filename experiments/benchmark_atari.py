@@ -66,8 +66,9 @@ def main() -> None:
         base = Path(folder, "base")  # By its end a route is known, so most later steps train workers.
         skills.explore(GAME, out=base, steps=lead, eval_every=10**7, eval_episodes=1, gif_seconds=0, progress=False)
         for workers in counts:
-            floor = bare(steps // 3, workers)
+            before = bare(steps // 4, workers)
             ours = training(Path(shutil.copytree(base, Path(folder, str(workers)))), steps, workers)
+            floor = (before + bare(steps // 4, workers)) / 2  # On both sides, since a shared machine's speed drifts.
             results.append(
                 {"workers": workers, "ours": round(ours), "bare": round(floor), "share": round(ours / floor, 2)}
             )

@@ -58,12 +58,14 @@ def test_an_address_with_no_cluster_is_bad_input(ray_home, refused):
         assert "Cannot join the Ray cluster" in refused(f"explore runtime.toys:Corridor --workers 2 --ray {address}")
 
 
-def test_a_graph_spread_over_ray_is_the_graph_of_local_workers(cluster, tmp_path):
-    settings = QUIET | {"adapter": Mapped, "steps": 600, "workers": 2}
+@pytest.mark.parametrize("overlap", [False, True])
+def test_a_graph_spread_over_ray_is_the_graph_of_local_workers(cluster, tmp_path, overlap):
+    settings = QUIET | {"adapter": Mapped, "steps": 600, "workers": 2, "overlap": overlap}
+    actors = len(cluster.global_state.actor_table(None))
     skills.explore(Corridor, out=tmp_path / "ray", ray=cluster.address, **settings)
     skills.explore(Corridor, out=tmp_path / "local", **settings)
     assert learned(tmp_path / "ray") == learned(tmp_path / "local")
-    assert len(cluster.global_state.actor_table(None)) == 1
+    assert len(cluster.global_state.actor_table(None)) == actors + 1
     assert "ray" not in json.loads((tmp_path / "ray" / "config.json").read_text())
 
 
