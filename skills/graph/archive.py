@@ -44,8 +44,14 @@ class Archive:
         for region in burst.dwell.keys() & self.sites.keys():
             self.sites[region].visits += burst.dwell[region] // (4 if burst.died else 1)
 
-    def best(self) -> Site | None:
-        return max((site for site in self.sites.values() if site.merit), key=lambda site: site.merit or 0, default=None)
+    def best(self, discount: float = 1.0) -> Site | None:
+        """The site with the highest score, once that is discounted for each step of its trail."""
+        worth = {
+            region: (site.merit[0] * discount ** -site.merit[1], site.merit[1])
+            for region, site in self.sites.items()
+            if site.merit
+        }
+        return self.sites[max(worth, key=worth.__getitem__)] if worth else None
 
     def choose(self, count: int) -> list[Site]:
         """Regions where few steps have been spent, which is the frontier. Half of the weight favours high scores."""

@@ -28,7 +28,7 @@ _FAILED_WALKS = 30  # Net of those that succeed, before a bridge is built.
 _ASTRAY = 0.25  # The share of trained workers' attempts that must have strayed, too.
 _HASTE = 0.2  # The share of its time that more training might spare an edge.
 _WAITING = 0.35  # The share of attempts at a dangerous edge that begin with a wait.
-_WORKING = 0.8  # The share of the hoped return at which a route counts as working.
+WORKING = 0.8  # The share of the hoped return at which a route counts as working.
 _TOLL = 6.0  # Steps that an untrained edge must save to be worth taking up before then.
 
 
@@ -46,7 +46,7 @@ class RouteManager(Manager):
             return self._searches(self._afford("search", _ROUND)) or self._searches(1)
         planner, proven = self.planner, self.planner.proven_plan()
         # Until some route works, a faster one is a distraction.
-        plan = planner.latest = planner.hopeful_plan(toll=0.0 if self._realised > _WORKING else _TOLL)
+        plan = planner.latest = planner.hopeful_plan(toll=0.0 if self._realised > WORKING else _TOLL)
         self._realised = min(1.0, planner.prospect(proven) / max(planner.prospect(plan), 1e-300))
         self._bridge()
         edges = self._edges_to_practise(plan, proven)

@@ -14,7 +14,7 @@ from skills.graph.nodes import Node
 from skills.graph.planner import Plan, Planner
 from skills.graph.retries import Retries
 from skills.graph.roster import Roster
-from skills.graph.route_manager import RouteManager
+from skills.graph.route_manager import WORKING, RouteManager
 from skills.graph.trips import Briefing, Report, Survey, Trip
 from skills.graph.world import Snapshot
 
@@ -43,6 +43,7 @@ class TrailManager(RouteManager):
         # At training's last gain: the share realised, and the sum of the route's failure rates. Then its steps since.
         self._peak, self._faults, self._idle_practice = 0.0, math.inf, 0
         self._late = False
+        self._deferred = False  # Whether the best trail was passed over for a shorter one.
         self._sites: dict[int, Site] = {}  # Where this round's bursts began, by their seeds.
 
     def trips(self, spent: int, total: int) -> list[Trip]:
@@ -51,10 +52,9 @@ class TrailManager(RouteManager):
         self._left, self._late = total - spent, spent >= _LATE * total
         if not self._found or (gaining and self._trail_steps * _LEARNING < self._left):
             return self._searches(max(1, self._afford("search", _ROUND)))
-        ready = not self.graph.prizes or (self._realised > 0.2 and not self._late)
-        if self._found > _WORTHWHILE * self._surveyed and ready and (best := self.archive.best()) and best.anchor:
+        if (site := self._next_trail()) and site.anchor:
             self._surveyed, self._peak, self._faults, self._idle_practice = self._found, 0.0, math.inf, 0
-            return [self._trip("search", None, {}, survey=Survey(best.anchor.trail, frozenset(self._stops)))]
+            return [self._trip("search", None, {}, survey=Survey(site.anchor.trail, frozenset(self._stops)))]
         trips = super().trips(spent, total)
         self._note_gains()
         return trips
@@ -93,6 +93,25 @@ class TrailManager(RouteManager):
 
     def merits(self) -> dict[Node, Any]:
         return {region: site.merit for region, site in self.archive.sites.items()}
+
+    def _next_trail(self) -> Site | None:
+        """The end of a trail that should become edges now.
+
+        The richest trail may wander for thousands of steps before it pays, and score nothing until all of those are
+        learned. So the first is the best after the planner's discount, and the richest waits until that one works or
+        stops improving.
+        """
+        better = self._found > _WORTHWHILE * self._surveyed
+        if not self.graph.prizes:
+            quick = self.archive.best(self.config.discount) if better else None
+            self._deferred = bool(quick and quick.merit and _WORTHWHILE * quick.merit[0] < self._found)
+            return quick if self._deferred or not better else self.archive.best()
+        settled = self._realised > WORKING or self._idle_practice > _STALL
+        due = settled if self._deferred else better and self._realised > 0.2
+        if not due or self._late:
+            return None
+        self._deferred = False
+        return self.archive.best()
 
     def _route(self, plan: Plan) -> list[Edge]:
         return plan.route(self.graph.starts.most_common(1)[0][0]) if self.graph.starts else []
@@ -141,7 +160,7 @@ class TrailManager(RouteManager):
 
     def state_dict(self) -> dict[str, Any]:
         search = ("_searched", "_gained_at", "_found", "_trail_steps", "haste")
-        training = ("_stops", "_surveyed", "_peak", "_faults", "_idle_practice")
+        training = ("_stops", "_surveyed", "_deferred", "_peak", "_faults", "_idle_practice")
         own = {name: getattr(self, name) for name in (*search, *training)}
         return super().state_dict() | own | {"archive": self.archive.state_dict(), "retries": self._retries.state()}
 
