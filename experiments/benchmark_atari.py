@@ -55,6 +55,8 @@ def training(run: Path, steps: int, workers: int) -> float:
     skills.resume(run, steps=before + steps, workers=workers)
     with (run / "metrics.csv").open() as file:
         rows = [row for row in csv.reader(file) if "time/steps_per_second" in row and int(row[0]) > before]
+    if len(rows) == 1:  # A short stretch can be a single round.
+        return FRAMES * float(rows[0][3])
     return FRAMES * (int(rows[-1][0]) - int(rows[0][0])) / (float(rows[-1][1]) - float(rows[0][1]))
 
 
