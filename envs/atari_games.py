@@ -46,8 +46,8 @@ class Axis(NamedTuple):
 class Rooms(Atari):
     """A game of rooms. A node is (room, x, y, airborne, *progress), with x and y counted in cells.
 
-    Workers see codes of the agent's position and of its distance to each hazard, which way the hazards move, a
-    clock, and a few other bytes.
+    Workers see codes of the agent's position and of its distance to each hazard, which way the hazards move, the
+    phases of clocks, and a few other bytes.
     """
 
     game: ClassVar[str]
@@ -56,7 +56,7 @@ class Rooms(Atari):
     x: ClassVar[Axis]
     y: ClassVar[Axis]
     hazards: ClassVar[dict[int, int]]  # The byte of each one's x, and what to add to compare it with the agent's.
-    clock: ClassVar[int]
+    clocks: ClassVar[tuple[int, ...]]  # Bytes that go round from 0 to 255.
     others: ClassVar[tuple[int, ...]]
     flags: ClassVar[tuple[int, ...]]  # Bytes that workers see bit by bit.
     progress_names: ClassVar[tuple[str, ...]]
@@ -64,7 +64,7 @@ class Rooms(Atari):
     def __init__(self, env: gym.Env):
         super().__init__(env)
         self._codes = [(axis.byte, _ramps(_BYTES, axis.low, axis.high)) for axis in (self.x, self.y)]
-        self._tables = [(byte, _FRACTIONS) for byte in self.others] + [(self.clock, _PHASES)]
+        self._tables = [(byte, _FRACTIONS) for byte in self.others] + [(byte, _PHASES) for byte in self.clocks]
         self._tables += [(byte, _BITS) for byte in self.flags]
         self.begin_episode()
 
@@ -146,7 +146,7 @@ class Rooms(Atari):
 class MontezumaRevenge(Rooms):
     game = "montezuma_revenge"
     moves = ("NOOP", "FIRE", "UP", "RIGHT", "LEFT", "DOWN", "RIGHTFIRE", "LEFTFIRE")
-    room, clock = 3, 0
+    room, clocks = 3, (0,)
     x, y = Axis(42, 0, 152, 8, (0.02, 0.97)), Axis(43, 134, 254, 8, (0.88, 0.31))
     hazards: ClassVar = {44: 0, 47: 33}
     others = (30, 44, 45, 46, 47, 52, 67, 86, 88)
@@ -187,10 +187,10 @@ class MontezumaRevenge(Rooms):
 class Pitfall(Rooms):
     game = "pitfall"
     moves = ("NOOP", "FIRE", "UP", "RIGHT", "LEFT", "DOWN", "RIGHTFIRE", "LEFTFIRE")
-    room, clock = 1, 83
+    room, clocks = 1, (83, 94)  # The vine swings to a clock of its own.
     x, y = Axis(97, 8, 148, 8, (0.07, 0.95)), Axis(105, 16, 88, 8, (0.44, 0.8))
     hazards: ClassVar = {98: 0, 99: 0}
-    others = (18, 90, 91, 92, 98, 99, 103, 106, 108, 116)
+    others = (18, 92, 93, 98, 99, 103, 106, 108, 116)
     flags = (1, 113)
     progress_names = ("treasures",)
 
@@ -198,7 +198,8 @@ class Pitfall(Rooms):
         return ram[103] > 0
 
     def dying(self, ram: bytes) -> bool:
-        return ram[30] != 0
+        """The next life drops in from above the screen, where y has wrapped round and looks like the lowest floor."""
+        return ram[30] != 0 or ram[105] > 200
 
     def progress(self, ram: bytes) -> tuple[int, ...]:
         return (31 - ram[113],)
@@ -207,7 +208,7 @@ class Pitfall(Rooms):
 class PrivateEye(Rooms):
     game = "private_eye"
     moves = ("NOOP", "FIRE", "UP", "RIGHT", "LEFT", "DOWN", "RIGHTFIRE", "LEFTFIRE", "UPRIGHT", "UPLEFT")
-    room, clock = 92, 68
+    room, clocks = 92, (68,)
     x, y = Axis(63, 16, 148, 12, (0.12, 0.95)), Axis(86, 16, 40, 24, (0.76, 0.65))
     hazards: ClassVar = {48: 0}
     others = (39, 48, 58, 97)
