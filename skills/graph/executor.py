@@ -58,7 +58,7 @@ class Executor(Policy):
         orders = self._state["orders"] if goal is None else directions.toward(self.graph, self._state["skills"], goal)
         self._goals = set() if goal is None else directions.goals(self.graph, goal)
         self._attempt: Attempt | None = None
-        self._guide = Guide(orders)
+        self._guide = Guide(orders, self._state.get("trails"))
         return self
 
     def wrap(self, env: gym.Env) -> gym.Env:

@@ -8,6 +8,7 @@ from typing import Any
 from skills.graph import nodes
 from skills.graph.edge import Edge
 from skills.graph.graph import SkillGraph
+from skills.graph.nodes import Node
 from skills.graph.planner import Plan
 from skills.graph.roster import Roster
 
@@ -37,11 +38,16 @@ def policy_state(plan: Plan, graph: SkillGraph, roster: Roster) -> dict[str, Any
     return {
         "orders": orders,
         "skills": skills,
+        "trails": {(edge.source, edge.target): _trail(edge) for edge in graph.edges if edge.waypoints},
         "weights": {order.worker: roster.weights[order.worker] for order in (*orders, *skills)} | roster.shared(),
         "nodes": sites,
         "edges": edges,
         "maps": graph.maps,
     }
+
+
+def _trail(edge: Edge) -> list[Node]:
+    return list(dict.fromkeys(waypoint.moment.view.node for waypoint in edge.waypoints))
 
 
 def _attributes(edge: Edge, plan: Plan, roster: Roster) -> dict[str, Any]:

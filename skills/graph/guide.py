@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from skills.graph.attempt import Order
@@ -15,14 +15,21 @@ _MEMORY = 12  # Nodes of the route so far, among which a lost agent looks for it
 
 
 class Guide:
-    """A node off the plan borrows the order of the most similar one.
+    """A node off the plan borrows the order of the most similar one, or of the edge whose trail passes nearer still.
+
+    A life may begin just before a hazard. The nearest node then lies beyond it, and that worker has never crossed it.
 
     After a reward that the route lacks, or one that it missed, no node may be similar at all. The agent is then *lost*,
     and keeps to its route by places on the map alone.
     """
 
-    def __init__(self, orders: Sequence[Any]):
+    def __init__(self, orders: Sequence[Any], trails: Mapping[tuple[Node, Node], Sequence[Node]] | None = None):
+        """`trails` holds, for an edge's two ends, nodes along the trail that it was cut from."""
         self.orders = {order[0]: Order(*order) for order in orders}
+        self._sources = {node: node for node in self.orders}  # Each landmark, with the node whose order holds there.
+        for source, order in self.orders.items():
+            for node in (trails or {}).get((source, order.target), ()):
+                self._sources.setdefault(node, source)
         self._similar: dict[Node, Node] = {}
         self._passed: deque[Node] = deque(maxlen=_MEMORY)  # The latest first.
 
@@ -58,9 +65,9 @@ class Guide:
         if node in self.orders:
             return node
         if node not in self._similar:
-            distances = {known: perception.distance(node, known) for known in self.orders}
+            distances = {known: perception.distance(node, known) for known in self._sources}
             near = (known for known in distances if distances[known] < math.inf)
-            self._similar[node] = min(near, key=distances.__getitem__, default=None)
+            self._similar[node] = self._sources.get(min(near, key=distances.__getitem__, default=None))
         return self._similar[node]
 
     def _by_place(self, node: Node, perception: Perception) -> Node:

@@ -26,6 +26,15 @@ def test_a_node_off_the_plan_borrows_from_the_most_similar():
     assert guide.counts_as(("hall", 0, 0), guide.orders[ROUTE[4]], SENSES) == ("hall", 0, 0)
 
 
+def test_a_node_beside_a_trail_takes_that_trails_edge_and_not_the_one_beyond_it():
+    orders, door = new_guide().orders.values(), ("hall", 9, 1)
+    assert Guide(orders).order_for(door, SENSES).target == ROUTE[5]
+    trails = {(ROUTE[3], ROUTE[4]): [ROUTE[3], ("hall", 8, 1), ROUTE[4]], (ROUTE[0], ROUTE[6]): [door]}
+    guide = Guide(orders, trails)  # The second trail's edge is not in the plan.
+    assert guide.order_for(door, SENSES) == Order(door, ROUTE[4], 3, 9, None)
+    assert guide.order_for(("hall", 6, 1), SENSES).target == ROUTE[5]
+
+
 def test_the_end_of_the_route_borrows_nothing():
     guide = Guide([Order(*ROUTE[:2], 0, 9, None)])
     assert guide.order_for(ROUTE[1], SENSES) is None
