@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from typing import Any
 
@@ -44,14 +45,16 @@ class Archive:
         for region in burst.dwell.keys() & self.sites.keys():
             self.sites[region].visits += burst.dwell[region] // (4 if burst.died else 1)
 
-    def best(self, discount: float = 1.0) -> Site | None:
-        """The site with the highest score, once that is discounted for each step of its trail."""
-        worth = {
-            region: (site.merit[0] * discount ** -site.merit[1], site.merit[1])
-            for region, site in self.sites.items()
-            if site.merit
-        }
-        return self.sites[max(worth, key=worth.__getitem__)] if worth else None
+    def best(self, delay: float = math.inf) -> Site | None:
+        """The richest site, of those whose trails begin to pay at most `delay` steps after the earliest does."""
+        paying = [
+            (site.merit, site.anchor.moment.paid_at, site)
+            for site in self.sites.values()
+            if site.anchor and site.merit and site.merit[0] > 0
+        ]
+        latest = delay + min((paid_at for _, paid_at, _ in paying), default=0)
+        merits = [(merit, site) for merit, paid_at, site in paying if paid_at <= latest]
+        return max(merits, key=lambda pair: pair[0])[1] if merits else None
 
     def choose(self, count: int) -> list[Site]:
         """Regions where few steps have been spent, which is the frontier. Half of the weight favours high scores."""

@@ -27,6 +27,7 @@ _WORTHWHILE = 1.04  # How much better a trail must be for a new route to be lear
 _STALL = 150_000  # Steps of practice with no gain, after which search has its largest share.
 _HASTE = 0.2  # A step saved is worth this share of what the best trail earns in one, since games have clocks.
 _LEARNING = 800  # Steps of practice that a step of a trail needs. Search stops leading at a trail too long to learn.
+_DELAY = 1000  # Steps by which the first trail may begin to pay later than the earliest.
 _FALL, _FAR = 0.15, 0.02  # Of an edge's worth for each untrained one before it, and the least at which it is practised.
 _MENDING = 60_000  # With this many steps left, that fall is at its steepest.
 _LATE = 0.9  # After this share of the budget, there is no time to learn a new route.
@@ -43,7 +44,7 @@ class TrailManager(RouteManager):
         # At training's last gain: the share realised, and the sum of the route's failure rates. Then its steps since.
         self._peak, self._faults, self._idle_practice = 0.0, math.inf, 0
         self._late = False
-        self._deferred = False  # Whether the best trail was passed over for a shorter one.
+        self._deferred = False  # Whether the best trail was passed over for one that pays sooner.
         self._sites: dict[int, Site] = {}  # Where this round's bursts began, by their seeds.
 
     def trips(self, spent: int, total: int) -> list[Trip]:
@@ -98,12 +99,12 @@ class TrailManager(RouteManager):
         """The end of a trail that should become edges now.
 
         The richest trail may wander for thousands of steps before it pays, and score nothing until all of those are
-        learned. So the first is the best after the planner's discount, and the richest waits until that one works or
-        stops improving.
+        learned. So the first is one that begins to pay early, and the richest waits until that works or stops
+        improving.
         """
         better = self._found > _WORTHWHILE * self._surveyed
         if not self.graph.prizes:
-            quick = self.archive.best(self.config.discount) if better else None
+            quick = self.archive.best(_DELAY) if better else None
             self._deferred = bool(quick and quick.merit and _WORTHWHILE * quick.merit[0] < self._found)
             return quick if self._deferred or not better else self.archive.best()
         settled = self._realised > WORKING or self._idle_practice > _STALL

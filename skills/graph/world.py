@@ -37,6 +37,7 @@ class Moment(NamedTuple):
     elapsed: int = 0
     chosen: Action = -1  # The last action chosen, and the last that ran. They differ when an action sticks.
     executed: Action = -1
+    paid_at: int = 0  # The step that brought its first reward, or 0.
 
 
 class Snapshot(NamedTuple):
@@ -98,7 +99,9 @@ class World:
         place = nodes.terminal(view.node, reward) if terminated else view.node
         if self.perception.reward:
             reward = self.perception.reward(before.view.node, view.node)
-        self.moment: Moment = Moment(view, before.layout, before.score + reward, before.elapsed + 1, action, executed)
+        elapsed = before.elapsed + 1
+        paid_at = before.paid_at or (elapsed if reward > 0 else 0)
+        self.moment: Moment = Moment(view, before.layout, before.score + reward, elapsed, action, executed, paid_at)
         if self.destination is not None:  # The goal moves between episodes, so the graph must hold nothing of it.
             place, reward = (before.view if terminated else view).node, 0.0  # Nor an anchor in an ended episode.
         self._history[-1][2].append(executed)

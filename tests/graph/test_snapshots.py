@@ -150,3 +150,16 @@ def test_no_node_is_entered_on_the_step_that_reaches_a_named_goal(monkeypatch):
     monkeypatch.setattr(world.env, "step", lambda action: (*step(action)[:2], True, False, {}))
     monkeypatch.setattr(world.perception, "see", lambda obs, info: world.moment.view._replace(node=(9, 9)))
     assert world.step((0.0, 0.0)) == (start, 0.0, False, True)
+
+
+def test_a_moment_keeps_the_step_of_its_first_reward():
+    world = world_of("graph.worlds:gates", adapter="graph.worlds:GatesAdapter")
+    walk(world, [0, 0] + [1] * 14)  # Cell 10 is passed at step 12, when it is safe.
+    assert (world.moment.score, world.moment.paid_at) == (0, 0)
+    walk(world, [1])
+    snapshot = Snapshot.from_plain(world.snapshot().to_plain())
+    world.reset(0)
+    assert world.moment.paid_at == 0
+    world.restore(snapshot, 0)
+    walk(world, [1] * 14)
+    assert (world.moment.score, world.moment.paid_at) == (2, 17)

@@ -15,15 +15,16 @@ BUDGET = 10_000
 
 
 def manager_with(*trails):
-    config = GraphConfig(manager="trail", discount=0.99)
+    config = GraphConfig(manager="trail")
     manager = Coordinator(config, Rules(1, 2, 1, 0.0, "none"), True, 0, None, 1).manager
-    for score, steps in trails:
-        find(manager, score, steps)
+    for trail in trails:
+        find(manager, *trail)
     return manager
 
 
-def find(manager, score, steps):
-    snapshot = Snapshot(Moment(View(steps, np.zeros(1), 0), 0), None, trail=bytes(steps))
+def find(manager, score, steps, paid_at=None):
+    moment = Moment(View(steps, np.zeros(1), 0), 0, paid_at=steps if paid_at is None else paid_at)
+    snapshot = Snapshot(moment, None, trail=bytes(steps))
     report = Report(finds=[Sighting(steps, "", steps, None, (score, -steps), snapshot)])
     manager.hear(Trip("search", None, {}, 0, search=True), report, Briefing())
 
@@ -42,21 +43,27 @@ def surveyed(manager, **progress):
     return survey and len(survey.trail)
 
 
-# After 0.99 for each step, 10 at 50 steps is worth 6.05, 15 at 100 is 5.49, 20 at 100 is 7.32, and 10.2 at 60 is 5.58.
-@pytest.mark.parametrize(("richest", "first"), [((15, 100), 50), ((20, 100), 100), ((10.2, 60), 60)])
-def test_the_first_trail_is_the_best_after_discount_unless_it_scores_much_the_same(richest, first):
-    assert surveyed(manager_with((1, 20), (10, 50), richest)) == first
+@pytest.mark.parametrize(
+    ("other", "first"),
+    [
+        ((15, 3000, 1020), 3000),  # It is long, but begins to pay only 1,000 steps after the earliest.
+        ((15, 3000, 1021), 50),
+        ((10.2, 3000, 3000), 3000),  # A second route would not be worth learning for so little more.
+    ],
+)
+def test_the_first_trail_is_the_richest_of_those_that_begin_to_pay_early(other, first):
+    assert surveyed(manager_with((0, 5, 0), (1, 20), (10, 50), other)) == first
 
 
 @pytest.mark.parametrize("settled", [{"_realised": 0.9}, {"_idle_practice": 10**6}])
 def test_a_trail_that_was_passed_over_waits_until_the_first_works_or_stalls(settled):
-    manager = manager_with((10, 50), (15, 100))
+    manager = manager_with((10, 50), (15, 3000))
     assert surveyed(manager) == 50
     resumed = manager_with()
     resumed.load_state_dict(manager.state_dict())
     give_prize(resumed.graph)
     assert surveyed(resumed, _realised=0.5) is None
-    assert surveyed(resumed, **settled) == 100
+    assert surveyed(resumed, **settled) == 3000
     assert surveyed(resumed, **settled) is None
 
 
