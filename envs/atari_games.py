@@ -7,6 +7,7 @@ in Atari".
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import gymnasium as gym
@@ -16,6 +17,7 @@ from .atari import Atari, game_of
 
 _RAMP = 4  # Pixels over which one feature of a position's code rises from 0 to 1.
 _NEAR = 32  # Pixels within which a hazard's distance gets such a code.
+_CLOSE = 16  # Within these, each pixel has a feature, since a jump may clear a hazard from only three of them.
 _BYTES = np.arange(256)
 
 
@@ -24,11 +26,13 @@ def _table(rows: np.ndarray) -> list[bytes]:
     return [row.tobytes() for row in rows.astype(np.float32)]
 
 
-def _ramps(values: np.ndarray, low: int, high: int) -> list[bytes]:
-    return _table(((values[:, None] - np.arange(low, high, _RAMP)) / _RAMP).clip(0, 1))
+def _ramps(values: np.ndarray, knots: Sequence[int]) -> list[bytes]:
+    """Each feature rises from 0 at one knot to 1 at the next."""
+    return _table(((values[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1))
 
 
-_GAPS = _ramps(np.arange(-_NEAR, _NEAR + 1), -_NEAR, _NEAR)
+_DISTANCES = np.arange(-_NEAR, _NEAR + 1)
+_GAPS = _ramps(_DISTANCES, [gap for gap in _DISTANCES if abs(gap) <= _CLOSE or gap % _RAMP == 0])
 _FRACTIONS = _table(_BYTES / 256)
 _PHASES = _table(np.array([f(math.tau * _BYTES * k / 256) for k in (1, 2, 4, 8) for f in (np.sin, np.cos)]).T)
 _BITS = _table(np.unpackbits(_BYTES.astype(np.uint8)[:, None], axis=1))
@@ -63,7 +67,8 @@ class Rooms(Atari):
 
     def __init__(self, env: gym.Env):
         super().__init__(env)
-        self._codes = [(axis.byte, _ramps(_BYTES, axis.low, axis.high)) for axis in (self.x, self.y)]
+        axes = self.x, self.y
+        self._codes = [(axis.byte, _ramps(_BYTES, range(axis.low, axis.high + _RAMP, _RAMP))) for axis in axes]
         self._tables = [(byte, _FRACTIONS) for byte in self.others] + [(byte, _PHASES) for byte in self.clocks]
         self._tables += [(byte, _BITS) for byte in self.flags]
         self.begin_episode()
