@@ -40,9 +40,9 @@ class Optimizer(Stateful):
                 grads = [grad * (self.max_grad_norm / norm) for grad in grads]
         self.steps += 1
         lr = self.lr * lr_scale
-        if self.steps % 100 == 0:  # A dead unit's moments would fade into subnormal numbers, which are slow.
+        if self.steps % 100 == 0:
             for moment in (*self.means, *self.squares):
-                moment.masked_fill_(moment.abs() < 1e-30, 0)
+                clear_faded(moment)
         if self.rule == "adam":
             self._clock.fill_(self.steps)
             fused_adam(self._values, grads, self.means, self.squares, [self._clock] * len(grads), lr, eps=1e-8)
@@ -53,19 +53,34 @@ class Optimizer(Stateful):
 
 
 def fused_adam(
-    values: Tensors, grads: Tensors, means: Tensors, squares: Tensors, steps: Tensors, lr: float, eps: float
+    values: Tensors,
+    grads: Tensors,
+    means: Tensors,
+    squares: Tensors,
+    steps: Tensors,
+    lr: float,
+    eps: float,
+    decay: float = 0.0,
 ) -> None:
-    """One Adam step, in place. `steps` holds each tensor's count of steps, this one included."""
-    torch._fused_adam_(
+    """One Adam step, in place. `steps` holds each tensor's count of steps, this one included.
+
+    Each value also shrinks by the share lr * decay (Loshchilov and Hutter, 2019).
+    """
+    torch._fused_adamw_(
         *(tuple(values), tuple(grads), tuple(means), tuple(squares), (), tuple(steps)),
         lr=lr,
         beta1=0.9,
         beta2=0.999,
         eps=eps,
-        weight_decay=0.0,
+        weight_decay=decay,
         amsgrad=False,
         maximize=False,
     )
+
+
+def clear_faded(values: Tensor) -> None:
+    """A dead unit's moments would fade into subnormal numbers, which are slow."""
+    values.masked_fill_(values.abs() < 1e-30, 0)
 
 
 def _squared_length(grad: Tensor) -> float:

@@ -48,6 +48,7 @@ class WorkerConfig:
     hidden: tuple[int, ...] = setting((64, 64), "sizes of the hidden layers", low=1)
     gamma: float = setting(0.95, "discount inside an attempt; a long edge gets one nearer 1", above=0, high=1)
     learning_rate: float = setting(2e-3, "Adam's step size", above=0)
+    weight_decay: float = setting(0.0, "a step shrinks the weights by this times the step size", low=0, high=10)
     batch: int = setting(32, "transitions in a gradient step", low=1)
     capacity: int = setting(5000, "transitions in the replay, and in the imitation buffer", low=1)
     min_replay: int = setting(1, "transitions stored before updates begin", low=1)
@@ -153,6 +154,7 @@ LONG: dict[str, Any] = {
     "worker.hidden": (96, 96),
     "worker.gamma": 0.98,
     "worker.learning_rate": 7e-4,
+    "worker.weight_decay": 0.4,
     "worker.batch": 48,
     "worker.capacity": 20_000,
     "worker.updates_per_step": 0.3,

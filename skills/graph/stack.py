@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skills.core.optimizer import fused_adam
+from skills.core.optimizer import clear_faded, fused_adam
 from skills.graph import losses
 from skills.graph.config import WorkerConfig
 from skills.graph.network import Architecture
@@ -101,6 +101,8 @@ class _Stack:
                 worker.updates += 1
                 if worker.updates % config.target_sync == 0:
                     self.rows[TARGET][row].copy_(self.rows[ONLINE][row])
+                if worker.updates % 50 == 0:
+                    clear_faded(self.matrix[:, row])
         sizes = errors.abs().nan_to_num(0.0).flatten(1).cpu().numpy()
         self.largest_error[: len(workers)] = np.maximum(self.largest_error[: len(workers)], sizes.max(axis=1))
         for worker, own, size_row, count in zip(workers, slots, sizes, counts, strict=True):
@@ -161,7 +163,8 @@ class _Stack:
         parameters, grads, momenta, variances, steps = ([rows[row] for row in stepped] for rows in sources)
         if stepped:
             self.adam_steps[stepped] += 1
-            fused_adam(parameters, grads, momenta, variances, steps, self.config.learning_rate, eps=1e-6)
+            rate, decay = self.config.learning_rate, self.config.weight_decay
+            fused_adam(parameters, grads, momenta, variances, steps, rate, eps=1e-6, decay=decay)
         return norm, stepped
 
     def _batches(self, drawn: Sequence[dict[str, np.ndarray]]) -> dict[str, Tensor]:

@@ -10,9 +10,10 @@ from skills.graph.attempt import Experience
 from skills.graph.config import PAPER, WorkerConfig
 from skills.graph.network import Architecture, QFunction
 from skills.graph.sight import PIXELS, Sight
-from skills.graph.worker import ONLINE, TARGET, Worker, epsilon, update_chance
+from skills.graph.worker import MOMENTUM, ONLINE, TARGET, Worker, epsilon, update_chance
 
 ARCHITECTURE, CPU = Architecture(4, (32,), 2), torch.device("cpu")
+IDLE = slice(96, 128)
 PLAIN = WorkerConfig(gamma=0.9, advantage=0.0, imitation=False, averaging=0.0, n_step=1, learning_rate=3e-3)
 PUBLISHED = WorkerConfig(**{name[7:]: value for name, value in PAPER.items() if name.startswith("worker.")})
 
@@ -151,6 +152,28 @@ def test_a_gradient_that_is_not_finite_is_skipped_for_that_worker_alone():
     assert [np.array_equal(old, new.matrix[ONLINE]) for old, new in zip(before, workers, strict=True)] == [True, False]
 
 
+def idle_input_worker(config):
+    """The last input is always at its centre, so its 32 weights, at IDLE, get no gradient."""
+    worker = Worker(ARCHITECTURE.initial(np.eye(4, dtype=np.float32)[:2], np.random.default_rng(0)), config)
+    worker.store(attempt([0, 1], [0], "arrived"), 1)
+    return worker
+
+
+@pytest.mark.parametrize(("decay", "left"), [(0.0, 1.0), (5.0, 0.95**3)])
+def test_weights_that_nothing_teaches_decay(decay, left):
+    worker = idle_input_worker(dataclasses.replace(PLAIN, learning_rate=0.01, weight_decay=decay))
+    before = worker.matrix[ONLINE, IDLE].copy()
+    train([worker], 3)
+    assert worker.matrix[ONLINE, IDLE] == pytest.approx(left * before, rel=1e-5)
+
+
+def test_a_fading_momentum_never_becomes_subnormal():
+    worker = idle_input_worker(PLAIN)
+    worker.matrix[MOMENTUM, IDLE] = 1e-29  # 300 steps would leave 1.9e-43.
+    train([worker], 300)
+    assert worker.matrix[MOMENTUM, IDLE].tolist() == [0] * 32
+
+
 def test_the_target_is_copied_on_schedule_and_gradients_are_clipped():
     worker = worker_with(dataclasses.replace(PLAIN, target_sync=3, gradient_clip=1e-3), attempt([0, 1], [0], "arrived"))
     synced = []
@@ -159,5 +182,5 @@ def test_the_target_is_copied_on_schedule_and_gradients_are_clipped():
         synced.append(np.array_equal(worker.matrix[ONLINE], worker.matrix[TARGET]))
         if step == 0:  # Adam's momentum is then a tenth of the clipped gradient.
             assert report["td_gradient_norm"] > 0.1
-            assert np.linalg.norm(worker.matrix[3]) == pytest.approx(1e-4, rel=1e-3)
+            assert np.linalg.norm(worker.matrix[MOMENTUM]) == pytest.approx(1e-4, rel=1e-3)
     assert synced == [False, False, True, False]
