@@ -31,8 +31,8 @@ def _ramps(values: np.ndarray, knots: Sequence[int]) -> list[bytes]:
     return _table(((values[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1))
 
 
-_DISTANCES = np.arange(-_NEAR, _NEAR + 1)
-_GAPS = _ramps(_DISTANCES, [gap for gap in _DISTANCES if abs(gap) <= _CLOSE or gap % _RAMP == 0])
+_GAP_KNOTS = [*range(-_NEAR, -_CLOSE, _RAMP), *range(-_CLOSE, _CLOSE), *range(_CLOSE, _NEAR + 1, _RAMP)]
+_GAPS = _ramps(np.arange(-_NEAR, _NEAR + 1), _GAP_KNOTS)
 _FRACTIONS = _table(_BYTES / 256)
 _PHASES = _table(np.array([f(math.tau * _BYTES * k / 256) for k in (1, 2, 4, 8) for f in (np.sin, np.cos)]).T)
 _BITS = _table(np.unpackbits(_BYTES.astype(np.uint8)[:, None], axis=1))
