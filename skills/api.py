@@ -95,7 +95,7 @@ def load(run: PathLike, **functions: Any) -> Policy:
     """The best policy so far of a finished, interrupted or running run.
 
     This imports the functions that the run's config names. Those that cannot be imported, such as a lambda, are
-    passed again as `functions`: `env=...`, `abstraction=...` or `network=...`.
+    passed again as `functions`: `env=...`, `abstraction=...`, `network=...` or `encoder=...`.
     """
     folder = RunFolder(run)
     policy = _best_policy(_reopen(folder, functions), folder)

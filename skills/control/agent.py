@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -12,9 +13,10 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
+from skills.control.encoder import EncodedNet
 from skills.core.actions import ActionCodec
 from skills.core.inputs import Inputs, Reader
-from skills.core.networks import CPU, Activation, diverged
+from skills.core.networks import CPU, Activation, Network, diverged, new_network
 from skills.core.normalizers import ObservationNormalizer
 from skills.core.optimizer import Rule
 from skills.core.pixels import SMALLEST_SIDE
@@ -53,6 +55,7 @@ class AgentConfig:
     frames: int = setting(4, "images: how many of the latest the network sees", low=1, high=64)
     image_size: int = setting(84, "images: longer sides are shrunk to this", low=SMALLEST_SIDE)
     grey: bool = setting(True, "images: turn RGB to grey")
+    encoder: str | None = setting(None, "a torch module that reads the observation first, as module:Class")
     bonus: Literal["none", "rnd"] = setting("none", "a reward for novelty, which stays out of tests and the score")
     bonus_weight: float = setting(0.5, "the bonus of a usual step; it falls to 0 over the run", above=0)
     over: str | None = setting(None, "a discovery run, whose frozen skills are the actions")
@@ -78,10 +81,24 @@ class Task(NamedTuple):
     envs: int
     device: torch.device = CPU
     reader: Reader | None = None  # Of the rows that observations come in. Without one, a row is the plain numbers.
+    encoder: Any = None  # The user's, as EncodedNet takes it.
 
     @property
     def grids(self) -> list[tuple[int, int, int]]:
         return self.reader.grids if self.reader else []
+
+    def network(
+        self,
+        sizes: Sequence[int],
+        activation: Activation,
+        rng: np.random.Generator,
+        gain: float | None = None,
+        narrow: bool = True,
+    ) -> Network:
+        """One that reads an observation, and whatever else `sizes[0]` counts."""
+        if self.encoder is not None:
+            return EncodedNet(self.encoder, self.grids, self.shape[0], sizes, rng, self.device, gain)
+        return new_network(self.grids, sizes, activation, rng, self.device, gain, narrow)
 
     def inputs(self, normalizer: ObservationNormalizer) -> Inputs:
         reader = self.reader or Reader(RowCodec(spaces.Box(-np.inf, np.inf, self.shape)))

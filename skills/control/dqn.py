@@ -12,7 +12,7 @@ from skills.control.agent import Metrics, Task, inherited
 from skills.control.off_policy import Experience, OffPolicyConfig
 from skills.core.distributions import without
 from skills.core.losses import dueling, q_learning_target
-from skills.core.networks import new_network, parameters, polyak, with_pullback
+from skills.core.networks import parameters, polyak, with_pullback
 from skills.core.optimizer import Optimizer
 from skills.core.settings import setting
 from skills.core.state import Stateful
@@ -51,7 +51,7 @@ class DQN(Stateful):
         outputs = self.choices + config.dueling
         sizes = [*task.shape, *config.hidden, outputs]
         # With nothing beside the image, it is the network of Mnih et al.
-        self.online = new_network(task.grids, sizes, config.activation, rng, task.device, narrow=task.shape != (0,))
+        self.online = task.network(sizes, config.activation, rng, narrow=task.shape != (0,))
         # Q-values are linear in the network's outputs, dueling or not: Q = output @ readout.
         identity = torch.eye(outputs, device=task.device)
         self.readout = dueling(identity) if config.dueling else identity

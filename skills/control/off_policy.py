@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from skills.control.agent import AgentConfig, Metrics, Task
-from skills.core.networks import Network, new_network
+from skills.core.networks import Network
 from skills.core.noise import CorrelatedNoise
 from skills.core.normalizers import ObservationNormalizer, ReturnNormalizer
 from skills.core.replay import Replay
@@ -151,9 +151,7 @@ class ContinuousAgent(Stateful):
 
 def make_network(task: Task, config: AgentConfig, rng: np.random.Generator, outputs: int, actions: int = 0) -> Network:
     """A network that reads an observation, followed by `actions` more numbers."""
-    return new_network(
-        task.grids, [task.shape[0] + actions, *config.hidden, outputs], config.activation, rng, task.device
-    )
+    return task.network([task.shape[0] + actions, *config.hidden, outputs], config.activation, rng)
 
 
 def q_values(critics: Sequence[Network], obs: Tensor, action: Tensor, frozen: bool = False) -> list[Tensor]:

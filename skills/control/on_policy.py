@@ -12,7 +12,7 @@ from torch import Tensor
 
 from skills.control.agent import AgentConfig, Metrics, Task, inherited
 from skills.core.distributions import Categorical, Gaussian, without
-from skills.core.networks import Activation, new_network, parameters, with_pullback
+from skills.core.networks import Activation, parameters, with_pullback
 from skills.core.normalizers import ObservationNormalizer, ReturnNormalizer, normalize
 from skills.core.optimizer import Optimizer
 from skills.core.returns import generalized_advantages
@@ -55,11 +55,11 @@ class ActorCritic(Stateful):
         self.task, self.config, self.rng = task, config, rng
         actions, sizes = task.actions, [*task.shape, *config.hidden]
         outputs = sum(actions.counts) or actions.size
-        self.actor: Any = new_network(task.grids, [*sizes, outputs], config.activation, rng, task.device, gain=0.01)
+        self.actor: Any = task.network([*sizes, outputs], config.activation, rng, gain=0.01)
         self.log_std = torch.full([actions.size], config.log_std, device=task.device, requires_grad=True)
         self.spread = [] if actions.counts else [self.log_std]  # What the actor learns beside its network.
         self.actor_parameters = [*parameters(self.actor), *self.spread]
-        self.critic = new_network(task.grids, [*sizes, 1], config.activation, rng, task.device, gain=1.0)
+        self.critic = task.network([*sizes, 1], config.activation, rng, gain=1.0)
         self.critic_optimizer = self.optimizer(parameters(self.critic), config.critic_lr)
         self.observations = ObservationNormalizer(task.continuous & config.normalize_observations)
         self.inputs = task.inputs(self.observations)

@@ -7,7 +7,10 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+import torch
 
+from skills.control.encoder import EncodedNet
+from skills.control.module import ControllerModule
 from skills.core.actions import ActionCodec
 from skills.core.distributions import without
 from skills.core.errors import InputError
@@ -39,14 +42,15 @@ class ControllerPolicy(Policy):
     `state` is an agent's `policy_state`, with "spaces" from `describe_spaces`, and the run's "pixels" and "masks".
     """
 
-    def __init__(self, state: dict[str, Any]):
+    def __init__(self, state: dict[str, Any], encoder: Any = None):
         self._spaces, self._squash = state["spaces"], state["squash"]
         observations, actions = map(space_from_data, self._spaces)
         self._actions = ActionCodec(actions)
         self._normalizer = ObservationNormalizer(state["observations"]["mask"])
         self._normalizer.load_state_dict(state["observations"])
         self._codec = codec = RowCodec(observations, state["pixels"], self._actions if state.get("masks") else None)
-        self._network, depth = rebuild(state["network"]), 1
+        stored, depth = state["network"], 1
+        self._network = rebuild(stored) if encoder is None else EncodedNet.with_encoder(stored, encoder)
         if codec.cameras and isinstance(self._network, ConvNet):
             depth = self._network.grids[0][0] // next(iter(codec.cameras.values())).shape[0]
         self._reader = Reader(codec, depth)
@@ -61,11 +65,27 @@ class ControllerPolicy(Policy):
         self._recent.clear()
 
     def act(self, obs: Any, info: dict[str, Any]) -> Any:
-        row = self._codec.encode(obs, self._codec.mask(obs, info))
-        self._recent.extend([row] * (1 if self._recent else self._reader.depth))
-        output = self._network.predict(self._reader(np.array(self._recent)[None], self._normalizer))
+        output = self._network.predict(self._reader(self._stack(obs, info), self._normalizer))
         if counts := self._actions.counts:
-            scores = without(output[:, : sum(counts)], self._codec.barred(row[None]))
+            scores = without(output[:, : sum(counts)], self._codec.barred(self._recent[-1][None]))
             return self._actions.decode(self._actions.best(scores))[0]
         mean = output[:, : self._actions.size]
         return self._actions.decode(np.tanh(mean) if self._squash else mean)[0]
+
+    def inputs(self, obs: Any, info: dict[str, Any]) -> np.ndarray:
+        """The vector that `module` takes. Call it once a step, in place of `act`, since it stacks the last frames."""
+        return self._reader(self._stack(obs, info), lambda vector: vector)[0]
+
+    def module(self) -> torch.nn.Module:
+        """A copy of the policy in plain torch, from a batch of `inputs`, and a mask if any, to a batch of actions."""
+        normalizer = self._normalizer
+        limit = normalizer.limit if normalizer.count else np.full_like(normalizer.limit, np.inf)
+        moments = self._reader.arrange(np.array([normalizer.shift, normalizer.scale, limit]))
+        pixels = self._reader.depth * sum(place.stop - place.start for place in self._reader.cameras)
+        moments = np.hstack((np.repeat([[0], [1], [np.inf]], pixels, axis=1), moments))
+        return ControllerModule(self._network, moments, self._actions, self._squash)
+
+    def _stack(self, obs: Any, info: dict[str, Any]) -> np.ndarray:
+        row = self._codec.encode(obs, self._codec.mask(obs, info))
+        self._recent.extend([row] * (1 if self._recent else self._reader.depth))
+        return np.array(self._recent)[None]

@@ -51,6 +51,12 @@ class ActionCodec:
         """Where a discrete member of the space lies among the sum(counts) choices, on each axis."""
         return np.ravel(action).astype(np.int64) - self._first + [begin for begin, _ in self.axes]
 
+    def affine(self) -> tuple[np.ndarray, ...]:
+        """What `decode` does to a row, as a centre, a radius, and the lowest and highest values."""
+        if self.counts:
+            return self._first, np.ones(self.size), self._first, self._first + self.counts
+        return self._centre, self._radius, self._low, self._high
+
     def decode(self, rows: np.ndarray) -> list[Any]:
         """Members of the space, for rows [N, size]. Values beyond a Box's bounds are clipped."""
         if isinstance(self.space, spaces.Discrete):

@@ -6,7 +6,8 @@ import copy
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Self, TypeVar
+from types import SimpleNamespace
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ Flat = TypeVar("Flat", Tensor, np.ndarray)
 CPU = torch.device("cpu")
 _NARROW = 50
 _ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+_MATMUL: Any = getattr(torch.backends.mkldnn, "matmul", SimpleNamespace(fp32_precision=None))  # From torch 2.9.
 
 
 def diverged(what: str) -> RunError:
@@ -149,13 +151,18 @@ class _OneNode(torch.autograd.Function):
 
 
 def _suits_onednn(left: np.ndarray, right: np.ndarray) -> bool:
-    """oneDNN costs more to call than numpy, but on large matrices is up to twice as fast."""
-    return _ONEDNN and left.size * right.shape[1] >= 2**21 and min(*left.shape, right.shape[1]) >= 32
+    """oneDNN costs more to call than numpy, but on large matrices is two or three times as fast."""
+    return _ONEDNN and left.size * right.shape[1] >= 2**22 and min(*left.shape, right.shape[1]) >= 32
 
 
 def _onednn(left: np.ndarray, right: np.ndarray, bias: Tensor | None, activation: str) -> np.ndarray:
-    linear = torch.ops.mkldnn._linear_pointwise.default
-    return linear(torch.from_numpy(left), torch.from_numpy(right.T), bias, activation, [], "").numpy()
+    """A CPU with matrix units may round the factors to bfloat16. Sums, and the weights that are kept, stay float32."""
+    linear, usual = torch.ops.mkldnn._linear_pointwise.default, _MATMUL.fp32_precision
+    _MATMUL.fp32_precision = "bf16"
+    try:
+        return linear(torch.from_numpy(left), torch.from_numpy(right.T), bias, activation, [], "").numpy()
+    finally:
+        _MATMUL.fp32_precision = usual
 
 
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -188,7 +195,7 @@ class ConvNet(Stateful):
     length near 1. Any louder, and they drown the plain numbers: a vector, a critic's action, or a skill's code.
     """
 
-    saved = ("filters", "head")
+    saved: ClassVar[tuple[str, ...]] = ("filters", "head")
 
     def __init__(
         self,
@@ -203,7 +210,7 @@ class ConvNet(Stateful):
         self.widths = []  # How many features each grid gives.
         shapes: list[tuple[int, ...]] = []
         for channels, height, width in self.grids:
-            for outputs, kernel, stride in _convolutions(height, width):
+            for outputs, kernel, stride in convolutions(height, width):
                 shapes.append((outputs, channels, kernel, kernel))
                 channels, height, width = outputs, (height - kernel) // stride + 1, (width - kernel) // stride + 1
             shapes += [(_NARROW, channels * height * width)] if narrow else []
@@ -225,13 +232,13 @@ class ConvNet(Stateful):
         return self.head.plain(self._features(x, frozen=False))
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        features = self._features(torch.as_tensor(x, device=self.filters[0].device), frozen=True)
+        features = self._features(torch.as_tensor(x, device=self.head.weights.device), frozen=True)
         return self.head.predict(features.cpu().numpy())
 
     def filters_by_grid(self) -> list[list[Tensor]]:
         """For each grid, the weight and then the bias of each layer."""
         filters = iter(self.filters)
-        depths = (len(_convolutions(height, width)) + self.narrow for _, height, width in self.grids)
+        depths = (len(convolutions(height, width)) + self.narrow for _, height, width in self.grids)
         return [list(itertools.islice(filters, 2 * depth)) for depth in depths]
 
     def frozen_copy(self) -> Self:
@@ -259,8 +266,9 @@ class ConvNet(Stateful):
         for grid, filters in zip(self.grids, self.filters_by_grid(), strict=True):
             begin, end = end, end + math.prod(grid)
             weights = (tensor.detach() if frozen else tensor for tensor in filters)
-            seen = x.detach()[:, begin:end].contiguous().view(-1, *grid)  # Nothing learns from a pixel's gradient.
-            for _, _, stride in _convolutions(*grid[1:]):
+            # Nothing learns from a pixel's gradient. With channels last, convolutions take a third less time.
+            seen = x.detach()[:, begin:end].unflatten(1, grid).contiguous(memory_format=torch.channels_last)
+            for _, _, stride in convolutions(*grid[1:]):
                 seen = F.conv2d(seen, next(weights), next(weights), stride).relu_()
             seen = seen.flatten(1)
             if self.narrow:
@@ -269,7 +277,7 @@ class ConvNet(Stateful):
         return torch.cat([*features, x[:, end:]], 1)
 
 
-def _convolutions(height: int, width: int) -> tuple[tuple[int, int, int], ...]:
+def convolutions(height: int, width: int) -> tuple[tuple[int, int, int], ...]:
     """The channels, kernel and stride of each layer."""
     if min(height, width) >= SMALLEST_SIDE:
         return (32, 8, 4), (64, 4, 2), (64, 3, 1)

@@ -37,6 +37,7 @@ class Optimizer(Stateful):
         self.step(torch.autograd.grad(loss, self.parameters), lr_scale)
 
     def step(self, grads: Sequence[Tensor], lr_scale: float = 1.0) -> None:
+        grads = [grad.contiguous() for grad in grads]  # The fused step reads memory in order, whatever the strides.
         if self.max_grad_norm is not None:
             norm = sum(map(_squared_length, grads)) ** 0.5
             if norm > self.max_grad_norm:

@@ -81,9 +81,12 @@ def make_learner(spec: Spec, state: dict[str, Any] | None) -> ControllerLearner:
 
 
 def make_policy(spec: Spec, state: dict[str, Any]) -> Policy:
-    if over := state.get("over"):
-        return HierarchicalPolicy(ControllerPolicy(state), FrozenSkills(over["skills"]), over["hold"])
-    return ControllerPolicy(state)
+    policy, over = ControllerPolicy(state, _encoder(spec)), state.get("over")
+    return HierarchicalPolicy(policy, FrozenSkills(over["skills"]), over["hold"]) if over else policy
+
+
+def _encoder(spec: Spec) -> Any:
+    return spec.function("encoder") if spec.config.encoder else None
 
 
 def _make_env(spec: Spec, over: dict[str, Any] | None) -> gym.Env:
@@ -135,7 +138,8 @@ class ControllerLearner:
         self._reading = state["reading"] if state else _choose_reading(config)
         codec = RowCodec(observations, self._reading["pixels"], actions if self._reading["masks"] else None)
         reader = Reader(codec, config.frames)
-        task = Task((len(reader.flat),), codec.continuous, actions, config.envs, find_device(run.device), reader)
+        device = find_device(run.device)
+        task = Task((len(reader.flat),), codec.continuous, actions, config.envs, device, reader, _encoder(spec))
         self.agent = ALGORITHMS[spec.algorithm][0](task, config, np.random.default_rng(run.seed))
         self._rnd = RND(task, reader, np.random.default_rng([run.seed, 1])) if config.bonus == "rnd" else None
         self._hindsight = Hindsight(env, codec, self.agent.experience) if getattr(config, "her", False) else None  # type: ignore[attr-defined]
@@ -242,5 +246,7 @@ def _require_fit(spec: Spec, actions: ActionCodec) -> None:
         raise InputError(f"dqn needs Discrete actions, but {has}. Use {'ppo' if actions.counts else 'sac or ppo'}.")
     if config.over and getattr(config, "her", False):
         raise InputError("--her relabels single steps, and --over takes many at once. Give only one of them.")
+    if config.encoder and config.finetune:
+        raise InputError("--finetune keeps a skill's own network, so it takes no --encoder. Give only one of them.")
     if config.envs < spec.run.workers:
         raise InputError(f"{spec.run.workers} workers cannot share {config.envs} environments. Raise --envs.")

@@ -12,6 +12,7 @@ from gymnasium import spaces
 from skills.core.actions import ActionCodec
 from skills.core.inputs import Reader
 from skills.core.networks import ConvNet, parameters
+from skills.core.optimizer import Optimizer
 from skills.core.rows import RowCodec
 from skills.runtime.parallel.threads import one_thread
 from skills.runtime.store import storage
@@ -116,3 +117,9 @@ def test_a_run_in_the_first_releases_form_plays_and_resumes_as_it_began(algorith
         obs, _ = make().reset(seed=seed)
         assert old.act(obs, {"action_mask": np.arange(make().action_space.n) == seed % 2}) == new.act(obs, {})
     assert spec.method.make_learner(spec, state).advance(100) == whole.advance(100)
+
+
+def test_a_gradient_s_layout_in_memory_changes_nothing():
+    gradient, weights = torch.arange(-12.0, 12).view(2, 3, 2, 2), torch.zeros(2, 3, 2, 2)
+    Optimizer([weights], lr=1.0).step([gradient.contiguous(memory_format=torch.channels_last)])
+    assert torch.allclose(weights, -gradient.sign())

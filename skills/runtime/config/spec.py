@@ -29,7 +29,17 @@ PathLike = str | os.PathLike[str]
 Named = str | Callable[..., Any]  # A function, or its name as module:function.
 _MAIN_PROCESS = ("explorer", "builder", "manager")
 # Settings that name code. What has no name to import is passed again whenever the run is opened.
-CODE_SETTINGS = ("env", "eval_env", "abstraction", "adapter", "reward", *_MAIN_PROCESS, "edge_workers", "network")
+CODE_SETTINGS = (
+    "env",
+    "eval_env",
+    "abstraction",
+    "adapter",
+    "reward",
+    *_MAIN_PROCESS,
+    "edge_workers",
+    "network",
+    "encoder",
+)
 # The module that is each learning command's Method.
 _METHODS = {
     "explore": "skills.methods.exploring",
