@@ -143,14 +143,14 @@ class Observer:
         return View(self._node(obs, info), features, lives, legal)
 
     def _see_variables(self, auto: AutoAbstraction, obs: Any, info: dict[str, Any], ended: bool) -> View:
-        values, legal = auto.read(obs), self._legal(obs, info, ended)
-        parts = [auto.features(values)]
+        (node, features, values), legal = auto.see(obs), self._legal(obs, info, ended)
+        parts, lives = [features], -1 if auto.is_dying(values) else self.adapter.lives(obs, info)
         if self._spec.masked:
             parts.append(np.ones(len(self.actions)) if legal is None else legal)
         if self.continuous:
             parts.append(position if len(position := auto.position(values)) else np.zeros(1))
             self.position_size = len(parts[-1])
-        return View(auto.node(values), np.concatenate(parts, dtype=np.float32), self.adapter.lives(obs, info), legal)
+        return View(node, np.concatenate(parts, dtype=np.float32) if parts[1:] else features, lives, legal)
 
     def _legal(self, obs: Any, info: dict[str, Any], ended: bool) -> np.ndarray | None:
         if (mask := legal_actions(self._masks, obs, info, ended)) is None:

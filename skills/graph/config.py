@@ -31,7 +31,7 @@ class AutoConfig:
     pin: tuple[str, ...] = setting((), "a variable to keep in the node whole, such as obs[3]; may be repeated")
     exclude: tuple[str, ...] = setting((), "a variable to keep out of the node; may be repeated")
     width: float | None = setting(None, "steps that cross a node; 3 if unset, or 10 with continuous actions", above=0)
-    probes: int = setting(7000, "most steps of the experiments that sort the variables", low=1)
+    probes: int | None = setting(None, "most steps of the experiments; if unset 7,000, or 30,000 on Atari", low=1)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from skills.graph.messages import AttemptResult, FollowRoute, Purpose, Request, 
 from skills.graph.model.cell import Cell
 from skills.graph.model.edge import Edge, Status
 from skills.graph.model.graph import SkillGraph
+from skills.graph.model.merging import Rekey
 from skills.graph.model.planner import Plan, Planner
 from skills.graph.model.rewards import Reward
 from skills.graph.options import Option, TaskSpec
@@ -60,6 +61,11 @@ class Context:
         self.planner = Planner(self.graph, self.config.discount)
 
     @property
+    def warning(self) -> int:
+        """Steps by which the news of a death may follow the loss of control."""
+        return self.auto.description.warning if self.auto else 0
+
+    @property
     def restores(self) -> bool:
         """Whether practice starts from stored states. A replay costs as much as a walk, which also trains workers."""
         return self.restore_mode in ("adapter", "copy") or self.builder._needs_states
@@ -92,7 +98,7 @@ class Part(Stateful):
         """A copy, such as one in another process, holds nothing of the run."""
         return dict(vars(self).get("_as_given", vars(self)))
 
-    def _rekey(self, rekey: Callable[[Node], Node]) -> None:
+    def _rekey(self, rekey: Rekey) -> None:
         """Called once the graph's nodes have been merged into those that `rekey` gives, and before `_resume`."""
 
     def _resume(self) -> None:

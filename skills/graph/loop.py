@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from skills.abstraction.nodes import Node
 from skills.graph.flat.part import FlatWorker
 from skills.graph.interfaces import Context, Explorer, GraphBuilder, Manager, Part, Workers
 from skills.graph.messages import FlatPlay, Request, Sync
 from skills.graph.model import merging, rewards
 from skills.graph.model.edge import Status
-from skills.graph.refining import Refiner
+from skills.graph.refining.refiner import Refiner
 
 _STEP_METRICS = {"search": "steps/search", "practice": "steps/practice", "trial": "steps/walk", "flat": "steps/flat"}
 
@@ -41,8 +39,8 @@ class GraphLoop:
         context, spent = self.context, self.steps
         explorer, builder, manager, workers = context.explorer, context.builder, context.manager, context.workers
         self.graph.now = spent
-        if context.auto and self._refiner.refine():
-            self._rekey(context.auto.rekey)
+        if rekey := self._refiner.refine():
+            self._rekey(rekey)
         requests = builder.requests(spent, total) or self.flat.requests(spent, total)
         requests = requests or manager.requests(spent, total) or explorer.select(1)
         for request, result in context.actors.run(requests, map(self._length, requests), self._sync(), budget):
@@ -74,7 +72,7 @@ class GraphLoop:
             **{name: self.spent[purpose] for purpose, name in _STEP_METRICS.items()},
         }
 
-    def _rekey(self, rekey: Callable[[Node], Node]) -> None:
+    def _rekey(self, rekey: merging.Rekey) -> None:
         merging.merge_graph(self.graph, rekey)
         self.context.planner.forget()
         for part in self.parts.values():

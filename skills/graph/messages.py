@@ -153,6 +153,7 @@ class Result:
     score: float = 0.0  # Of the episode, at the rollout's end.
     rewarded: int = 0  # Steps that had a reward, and did not end the episode.
     died: bool = False
+    revived: bool = False  # Whether the signs of a death proved false.
     penalised: bool = False
     best_score: float | None = None  # The highest score at a reward, or at an end worth having.
     # The rest is written by the builder's recorder.

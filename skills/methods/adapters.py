@@ -40,8 +40,10 @@ def installed_adapter(env: gym.Env, fixed_layout: bool) -> Adapter:
 def _for_snapshots_alone(find: Callable[[gym.Env], Adapter], env: gym.Env) -> Adapter:
     """The installed adapter, with all that it knows of the task taken away."""
     kind = type(find(env))
-    names = "abstract", "features", "lives", "actions", "action_mask", "idle_action", "destination", "skip_observations"
-    blind = {name: getattr(Adapter, name) for name in names} | {"privileged": "the console's RAM" * is_atari(env)}
+    names = "abstract", "features", "lives", "actions", "action_mask", "idle_action", "destination", "picture"
+    blind = {name: getattr(Adapter, name) for name in (*names, "skip_observations")} | {
+        "privileged": "the console's RAM" * is_atari(env)
+    }
     return type(kind.__name__, (kind,), blind)(env)
 
 

@@ -126,6 +126,11 @@ class Simulator:
         """The environment's own, over its whole action space."""
         return legal_actions(maskable(self.env.action_space), self.observation, self._info or {}, True)
 
+    @property
+    def lives_shown(self) -> int:
+        """By the environment itself, whatever the signs of a death."""
+        return self.observer.adapter.lives(self.observation, self._info or {})
+
     def useful_actions(self) -> list[int]:
         """The allowed actions that would do something now, or all that are allowed if that is not known."""
         allowed = self.moment.view.choices(len(self.actions))

@@ -10,6 +10,9 @@ from gymnasium import spaces
 from runtime.toys import QUIET, learned, summary
 
 import skills
+from skills.abstraction.auto import analysis
+from skills.abstraction.auto.abstraction import AutoAbstraction
+from skills.abstraction.auto.analysis import analyse
 from skills.methods.findings import inspect
 from skills.runtime.rollout.environments import new_spec
 
@@ -163,3 +166,37 @@ def test_on_a_game_with_an_adapter_it_uses_only_the_console():
     found = inspect(new_spec("explore", "", {"env": "ALE/MontezumaRevenge-v5", "abstraction": "auto"}))
     assert (found.auto.steered, found.privileged) == ((42, 43), "the console's RAM")
     assert found.task.actions + len(found.auto.duplicates) == 18
+
+
+def test_workers_see_what_is_near_the_agent_in_planes():
+    found = described(env_kwargs={"form": "planes"})
+    planes = np.zeros((12, 12, 3), bool)
+    planes[5, 8, 0] = planes[6, 6, 2] = planes[0, 0, 2] = True
+    features = AutoAbstraction(yard("planes").observation_space, found).see(planes)[1]
+    assert np.argwhere(features[-1 - 3 * 49 : -1].reshape(3, 7, 7)).tolist() == [[0, 3, 3], [2, 4, 1]]
+
+
+class Lever(gym.Env):
+    """Pulling at cell 0 lowers a bridge into cell 12, and pulling anywhere else raises it."""
+
+    action_space, observation_space = spaces.Discrete(4), spaces.Box(0, 20, (2,))
+
+    def reset(self, *, seed=None, options=None):
+        self.x, self.down = 4, 0
+        return np.float32([self.x, self.down]), {}
+
+    def step(self, action):
+        self.down = (self.x == 0) if action == 3 else self.down
+        self.x = min(max(self.x + (0, 1, -1, 0)[action], 0), 17 if self.down or self.x > 11 else 11)
+        return np.float32([self.x, self.down]), float(self.x == 17), self.x == 17, False, {}
+
+
+def test_a_node_is_split_by_the_variable_that_an_edge_fails_for(tmp_path, monkeypatch):
+    def without_the_lever(*arguments):
+        return analyse(*arguments)._replace(latched=(), moving=(1,), rivals=(1,))
+
+    monkeypatch.setattr(analysis, "analyse", without_the_lever)
+    env = gym.wrappers.TimeLimit(Lever(), 60)
+    policy = skills.explore(env, out=tmp_path, steps=20_000, auto={"probes": 1000}, **QUIET)
+    assert summary(tmp_path)["abstraction"] == "position: obs[0]; progress: obs[1]"
+    assert worlds.play(policy, env)[1] == 1

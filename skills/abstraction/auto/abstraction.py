@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from skills.abstraction import nodes
 from skills.abstraction.auto.description import Description
 from skills.abstraction.auto.variables import Variable, Variables
 from skills.abstraction.base import Abstraction
 from skills.abstraction.nodes import Node
 
 _FINE, _COARSE, _NEAR = 16, 8, 6  # Places in a position's two codes, and steps within which a distance is coded.
+_SIGHT = np.arange(-3, 4)  # The cells of a window, from its centre.
 _ELSEWHERE = 5  # How many cells away a node counts as, for each latched variable that differs.
 
 
@@ -37,68 +40,138 @@ class AutoAbstraction(Abstraction):
         scaled, coded, relative = (
             np.reshape(rows, (-1, n)).T for rows, n in ((found.scaled, 2), (found.coded, 4), (found.relative, 2))
         )
-        self._scaled, self._spreads, self._relative = scaled[0].astype(int), scaled[1], relative.astype(int)
+        self._scaled, self._spreads = scaled[0].astype(int), scaled[1]
+        self._signed, self._divisors = np.flatnonzero(scaled[1] == 0), np.where(scaled[1], scaled[1], 1)
         self._coded, self._lowest, self._strides, self._counts = coded[0].astype(int), coded[1], coded[2], coded[3]
         self._slots = np.append(0, self._counts.cumsum()).astype(int)
+        self._others, own = relative.astype(int)
+        self._own, self._own_units = self._steered[own], self._units[own]
+        sizes = np.repeat([_FINE, _COARSE, 2 * _NEAR + 1], [len(found.steered), len(found.steered), len(own)])
+        self._rings = _Rings(sizes)
+        self._signs = [(number, set(values)) for number, values in found.signs]
+        self._contexts: dict[bytes, tuple[tuple[int, float], ...]] = {}
 
-    def read(self, obs: Any) -> np.ndarray:
-        values = self._reader.read(obs)
-        groups = [values[begin:end].argmax() for begin, end in self.description.one_hots]
-        return np.append(values, groups) if groups else values
+    def see(self, obs: Any) -> tuple[Node, np.ndarray, np.ndarray]:
+        """The node, the workers' features and the variables. Features begin with the position, in tens of steps."""
+        (values, grids), found = self._reader.read(obs), self.description
+        if found.one_hots:
+            values = np.append(values, [values[begin:end].argmax() for begin, end in found.one_hots])
+        if not found.start:
+            return (values.tobytes(),), np.zeros(1, np.float32), values
+        changes = values - self._start
+        steps = changes[self._steered] / self._units
+        features = self._features(values, changes, steps, grids)
+        node = *(math.floor((step + 0.5) / found.width) for step in steps.tolist()), self._context(changes)
+        for number in found.split:
+            node = self.with_value(node, number, self.reading(features, number))
+        return node, features, values
 
     def __call__(self, obs: Any, info: dict[str, Any]) -> Node:
-        return self.node(self.read(obs))
-
-    def node(self, values: np.ndarray) -> Node:
-        if not self.description.start:
-            return (values.tobytes(),)
-        changes = (values - self._start)[self._latched]
-        context = tuple((int(self._latched[n]), _rounded(changes[n])) for n in np.flatnonzero(changes))
-        return *np.floor(self.position(values)).astype(int).tolist(), context
+        return self.see(obs)[0]
 
     def position(self, values: np.ndarray) -> np.ndarray:
         """In cells. Their borders lie half a step from where the agent can stand, out of the reach of noise."""
-        return (self._steps(values) + 0.5) / self.description.width if self.description.start else np.zeros(0)
-
-    def features(self, values: np.ndarray) -> np.ndarray:
-        """They begin with the position, in tens of steps."""
         if not self.description.start:
-            return np.zeros(1)
-        steps, changes = self._steps(values), (values - self._start)[self._scaled]
-        plain = np.where(self._spreads, changes / np.where(self._spreads, self._spreads, 1), np.sign(changes)).clip(
-            -5, 5
-        )
-        levels = np.rint((values[self._coded] - self._lowest) / self._strides)
-        coded = np.zeros(self._slots[-1])
-        coded[(self._slots[:-1] + levels)[(levels >= 0) & (levels < self._counts)].astype(int)] = 1
-        others, own = self._relative
-        gaps = ((values[others] - values[self._steered[own]]) / self._units[own]).clip(-_NEAR, _NEAR) + _NEAR
-        codes = _ring(steps, _FINE), _ring(steps / _FINE, _COARSE), _ring(gaps, 2 * _NEAR + 1)
-        return np.concatenate((steps / 10, plain, coded, *codes, [1.0]))
+            return np.zeros(0)
+        return ((values - self._start)[self._steered] / self._units + 0.5) / self.description.width
+
+    def is_dying(self, values: np.ndarray) -> bool:
+        return bool(self._signs) and all(values[number] in own for number, own in self._signs)
+
+    def reading(self, features: np.ndarray, number: int) -> int | float:
+        """A variable's change since reset, as far as the features show it."""
+        begin = len(self._steered)
+        for place in np.flatnonzero(self._scaled == number):
+            return _rounded(round(float(features[begin + place] * self._divisors[place]), 4))
+        (place,), begin = np.flatnonzero(self._coded == number), begin + len(self._scaled)
+        level = features[begin + self._slots[place] : begin + self._slots[place + 1]].argmax()
+        return _rounded(self._lowest[place] + level * self._strides[place] - self._start[number])
+
+    def with_value(self, node: Any, number: int, change: float) -> Node:
+        return (*node[:-1], tuple(sorted((*node[-1], (number, change))))) if change else node
 
     def rekey(self, node: Node) -> Node:
-        """A node of an earlier description, less the variables that are no longer latched."""
+        """A node of an earlier description, less the variables that have left it."""
         if isinstance(node[0], str):  # A terminal node, or a key of the archive.
             return node[0], self.rekey(node[1])
-        return *node[:-1], tuple(pair for pair in node[-1] if pair[0] in self.description.latched)
+        found = self.description
+        return *node[:-1], tuple(pair for pair in node[-1] if pair[0] in found.latched or pair[0] in found.split)
+
+    def region(self, node: Any) -> Node:
+        if not (tallies := self.description.tallies) or nodes.ending_of(node):
+            return node
+        if isinstance(node[0], str):
+            return node[0], self.region(node[1])
+        return *node[:-1], tuple(pair for pair in node[-1] if pair[0] not in tallies)
+
+    def place(self, node: Any) -> tuple[str, float, float] | None:
+        """In a memory, the first two steered variables are taken to span a screen."""
+        found = self.description
+        if not (found.memory and found.steered):
+            return None
+        spans = zip(found.steered, node, found.units, strict=False)
+        x, y, *_ = *((found.start[n] + (cell + 0.5) * found.width * unit) / 256 for n, cell, unit in spans), 0.5
+        if found.area is None:
+            return "anywhere", x, y
+        return self._named(found.area, dict(node[-1]).get(found.area, 0)), x, y
 
     def name(self, node: Any) -> str:
         cells = [f"{self.variables[n].name} in cell {cell}" for n, cell in zip(self._steered, node, strict=False)]
-        context = [f"{self.variables[n].name} = {self._start[n] + change:.4g}" for n, change in node[-1]]
-        return ", ".join(cells + context) or "anywhere"
+        return ", ".join(cells + [self._named(*pair) for pair in node[-1]]) or "anywhere"
 
     def distance(self, one: Any, other: Any) -> float:
         cells = sum(abs(first - second) for first, second in zip(one[:-1], other[:-1], strict=True))
+        if self.description.memory:  # A policy then finds its way by places.
+            return cells if one[-1] == other[-1] else math.inf
         return cells + _ELSEWHERE * len({number for number, _ in {*one[-1]} ^ {*other[-1]}})
 
-    def _steps(self, values: np.ndarray) -> np.ndarray:
-        return (values - self._start)[self._steered] / self._units
+    def _named(self, number: int, change: float) -> str:
+        return f"{self.variables[number].name} = {self._start[number] + change:.4g}"
+
+    def _context(self, changes: np.ndarray) -> tuple[tuple[int, float], ...]:
+        own = changes[self._latched]
+        if (context := self._contexts.get(key := own.tobytes())) is None:
+            context = tuple((int(self._latched[n]), _rounded(own[n])) for n in np.flatnonzero(own))
+            self._contexts[key] = context
+        return context
+
+    def _features(
+        self, values: np.ndarray, changes: np.ndarray, steps: np.ndarray, grids: list[np.ndarray]
+    ) -> np.ndarray:
+        plain, coded = changes[self._scaled] / self._divisors, np.zeros(self._slots[-1])
+        if len(self._signed):
+            plain[self._signed] = np.sign(plain[self._signed])
+        if len(coded):
+            levels = np.rint((values[self._coded] - self._lowest) / self._strides)
+            coded[(self._slots[:-1] + levels)[(levels >= 0) & (levels < self._counts)].astype(int)] = 1
+        gaps = (values[self._others] - values[self._own]) / self._own_units
+        # In a memory two coordinates may differ by any offset, so the code of their distance wraps round.
+        gaps = gaps if self.description.memory else _within(gaps, _NEAR) + _NEAR
+        parts = [steps / 10, _within(plain, 5), coded, self._rings(np.concatenate((steps, steps / _FINE, gaps)))]
+        if window := self.description.window:
+            rows, columns = (np.rint(values[n] + window.stride * _SIGHT).astype(int) for n in (window.y, window.x))
+            seen = grids[window.grid].take(rows, 1, mode="wrap").take(columns, 2, mode="wrap").ravel()
+            parts.append(seen if seen.dtype == bool else np.arcsinh(seen, dtype=np.float32))
+        return np.concatenate((*parts, [1.0]), dtype=np.float32)
+
+
+class _Rings:
+    """For each value, a one-hot code that wraps round, and that is shared between two places in between."""
+
+    def __init__(self, sizes: np.ndarray):
+        self._sizes, self._offsets, self._total = sizes, sizes.cumsum() - sizes, int(sizes.sum())
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        codes, below = np.zeros(self._total), np.floor(values)
+        share, place = values - below, below.astype(int)
+        codes[self._offsets + place % self._sizes] = 1 - share
+        codes[self._offsets + (place + 1) % self._sizes] = share
+        return codes
+
+
+def _within(values: np.ndarray, limit: float) -> np.ndarray:
+    return np.minimum(np.maximum(values, -limit), limit)
 
 
 def _rounded(change: float) -> int | float:
     return int(change) if change % 1 == 0 else float(f"{change:.3g}")
-
-
-def _ring(values: np.ndarray, size: int) -> np.ndarray:
-    """For each value, a one-hot code that wraps round, and that is shared between two places in between."""
-    return np.maximum(0, 1 - np.abs((values[:, None] - np.arange(size) + 1) % size - 1)).ravel()

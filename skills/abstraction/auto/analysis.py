@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skills.abstraction.auto.description import Description
+from skills.abstraction.auto import memory
+from skills.abstraction.auto.description import Description, Window
 from skills.abstraction.auto.variables import Variable
 
 HOLD, REST = 4, 4  # Steps in a branch: of its action, and then of the quietest one.
-_MOST_STEERED, _MOST_RELATIVE, _MOST_LEVELS = 6, 6, 16
+_MOST_STEERED, _MOST_RELATIVE, _MOST_LEVELS, _FEW_LEVELS = 6, 6, 16, 4
 _MANY = 64  # Variables, as in a memory or a picture, where most are copies or are of no use.
 _SURE = 3.5  # Standard errors by which a push must stand out.
 _FLICKER = 0.08  # A variable that changes at more of the steps than this is not latched.
@@ -23,11 +24,15 @@ class Probes(NamedTuple):
     rests: list[np.ndarray]  # Each [T, V], under the quietest action.
     quiet: int  # That action.
     exact: bool  # Whether the branches of a state began in it, with the same seed.
+    strides: np.ndarray  # [S]: the steps between two rows of a state's branches.
 
 
 def quietest(branches: np.ndarray) -> int:
     """The action that changes least. What changes by itself counts alike for all."""
     sizes = np.abs(np.diff(branches, axis=2))
+    if memory.is_memory(np.nan_to_num(branches[:, 0, 0])):  # A byte's change has no size. The first near-tie wins.
+        counts = np.count_nonzero(sizes, axis=(0, 2, 3))
+        return int(np.argmax(counts <= 1.03 * counts.min()))
     sizes = np.nan_to_num(sizes / (np.nan_to_num(sizes).max(axis=(0, 1, 2)) + 1e-30), nan=1.0)
     return int(sizes.sum(axis=(0, 2, 3)).round(6).argmin())
 
@@ -51,15 +56,16 @@ def analyse(
 ) -> Description:
     """Variables that are `excluded` stay out of nodes, and those that are `pinned` are in them whole."""
     branches, numbers = probes.branches, range(len(variables))
-    paths = [path[~np.isnan(path[:, 0])] for path in branches.reshape(-1, *branches.shape[2:])] + probes.rests
-    seen, changes = (
-        np.concatenate(paths),
-        np.concatenate([0 * paths[0][:1], *(np.diff(path, axis=0) for path in paths)]),
+    seen = np.concatenate([branches[~np.isnan(branches[..., 0])], *probes.rests])
+    steps = np.diff(branches[probes.strides == 1], axis=2)
+    changes = np.concatenate(
+        [0 * seen[:1], steps[~np.isnan(steps[..., 0])], *(np.diff(r, axis=0) for r in probes.rests)]
     )
-    steered, units = _steered(probes, seen, {*pinned, *excluded})
+    smooth = memory.smoothness(seen, changes) if memory.is_memory(seen) else None
+    steered, units = _steered(probes, seen, {*pinned, *excluded}, smooth)
     at_rest = np.concatenate([changes[:0], *(_while_still(path, steered, units) for path in probes.rests)])
-    rate = (changes != 0).mean(axis=0)
-    moving = (rate > _FLICKER) | ((at_rest != 0).sum(axis=0) >= 2)
+    restless = (at_rest != 0).sum(axis=0) >= 2
+    moving = restless | ((changes != 0).mean(axis=0) > _FLICKER)
     levels = [np.unique(column) for column in seen.T]
     # White noise differs from its last value as much as from any other.
     noise = [
@@ -77,9 +83,16 @@ def analyse(
         for n in shown
         if not variables[n].values
     ]
-    resting = np.nan_to_num(np.abs(np.diff(branches[:, probes.quiet, : 1 + HOLD][..., steered], axis=1)) / units)
+    resting = np.nan_to_num(
+        np.abs(np.diff(branches[probes.strides == 1, probes.quiet, : 1 + HOLD][..., steered], axis=1)) / units
+    )
     idle = probes.quiet if steered and np.mean(resting.max(axis=2) > 0.5) < 0.5 else None
-    duplicates = _duplicates(probes)
+    duplicates = _duplicates(probes, smooth is not None)
+    relative = _relative(variables, steered, sorted(shown, key=lambda n: not moving[n]), levels)
+    if smooth is not None:
+        gliders = memory.gliders(smooth, [n for n in shown if restless[n]])
+        relative = tuple((number, place) for number in gliders for place in range(min(2, len(steered))))
+    rivals = [n for n in shown if n not in (*latched, *excluded) and not restless[n] and len(levels[n]) <= _FEW_LEVELS]
     return Description(
         start=tuple(probes.start.tolist()),
         steered=tuple(steered),
@@ -91,14 +104,30 @@ def analyse(
         noise=tuple(n for n in noise if n in others),
         scaled=tuple(scaled),
         coded=tuple(coded),
-        relative=_relative(variables, steered, sorted(shown, key=lambda n: not moving[n]), levels),
+        relative=relative,
         idle=None if idle is None else idle - sum(action < idle for action in duplicates),
         duplicates=duplicates,
+        rivals=tuple(n for n in rivals if smooth is None and not variables[n].axis),
+        memory=smooth is not None,
     )
 
 
-def _steered(probes: Probes, seen: np.ndarray, barred: set[int]) -> tuple[list[int], list[float]]:
-    """Those that some action pushes one way, in small steps, to where they stay. Each comes with its step's size."""
+def window(found: Description, variables: Sequence[Variable], grid_starts: Sequence[int]) -> Window | None:
+    """Around the first thing in a picture or in planes that is steered."""
+    for number, unit in zip(found.steered, found.units, strict=True):
+        if axis := variables[number].axis:
+            x = number - (axis == "y")
+            return Window(int(np.searchsorted(grid_starts, number)) - 1, x, x + 1, max(1.0, unit))
+    return None
+
+
+def _steered(
+    probes: Probes, seen: np.ndarray, barred: set[int], smooth: np.ndarray | None
+) -> tuple[list[int], list[float]]:
+    """Those that some action pushes one way, in small steps, to where they stay. Each comes with its step's size.
+
+    `smooth` is given for a memory, where the best two stand for the screen's axes unless a third is as good.
+    """
     moves = probes.branches - probes.branches[:, :, :1]
     # Against the quietest branch, whatever does not depend on the action cancels.
     apart = np.nan_to_num(moves - moves[:, probes.quiet, None])
@@ -111,12 +140,20 @@ def _steered(probes: Probes, seen: np.ndarray, barred: set[int]) -> tuple[list[i
     scores = sureness.max(axis=0) * (onward > 0.2 * np.abs(pushed).sum(axis=(0, 1)))
     # Where branches began apart, chance alone makes differences, so the push is measured against those.
     enough = _SURE if not probes.exact else min(_SURE - 1, 0.4 * len(moves) ** 0.5)
+    merits = scores * (scores > enough)
+    if smooth is not None:
+        shares = onward / np.maximum(1, np.abs(pushed).sum(axis=(0, 1)))
+        pushes = pushed.sum(axis=0) / np.sqrt(np.maximum(1, np.abs(pushed).sum(axis=0)))
+        both_ways = (pushes.max(axis=0) > enough) & (pushes.min(axis=0) < -enough)
+        merits *= smooth * shares * (shares > 0.4) * (1 + both_ways)
     steered: list[int] = []
-    units = []
-    for number in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > enough)].tolist():
+    units, quick = [], probes.strides == 1
+    for number in np.argsort(-merits, kind="stable")[: np.count_nonzero(merits)].tolist():
+        if smooth is not None and merits[number] < (0.9 if len(steered) >= 2 else 0.1) * merits.max():
+            break
         copies = any(_alike(signs[..., number], signs[..., other], seen.shape[1] > _MANY) for other in steered)
-        path = (apart if probes.exact else moves)[:, sureness[:, number].argmax(), : 1 + HOLD, number]
-        sizes = np.abs(np.diff(path))
+        path = (apart if probes.exact else moves)[quick, sureness[:, number].argmax(), : 1 + HOLD, number]
+        sizes = np.abs(np.diff(path)) if smooth is None else np.array([memory.UNIT])
         sizes = sizes[sizes > 0]
         if number in barred or copies or not sizes.size or len(steered) == _MOST_STEERED:
             continue
@@ -124,7 +161,7 @@ def _steered(probes: Probes, seen: np.ndarray, barred: set[int]) -> tuple[list[i
         if np.ptp(seen[:, number]) > 2.5 * unit:
             steered.append(number)
             units.append(unit)
-    order = np.argsort(steered)
+    order = np.argsort(steered) if smooth is None else np.arange(len(steered))
     return [steered[n] for n in order], [units[n] for n in order]
 
 
@@ -174,10 +211,12 @@ def _relative(
     ]
 
 
-def _duplicates(probes: Probes) -> tuple[int, ...]:
+def _duplicates(probes: Probes, of_memory: bool) -> tuple[int, ...]:
     """An action that has done nothing so far is kept, since it may act on things that lie further on."""
     branches = probes.branches
     if not probes.exact or len(branches) < 30:
         return ()
+    if of_memory:
+        return memory.covered_actions(branches, probes.quiet)
     effects = [branches[:, action].tobytes() for action in range(branches.shape[1])]
     return tuple(n for n, effect in enumerate(effects) if effect in effects[:n] and effect != effects[probes.quiet])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,8 +29,10 @@ class Variables:
     def __init__(self, space: spaces.Space):
         self.all: list[Variable] = []
         self._parts: list[tuple[Keys, PixelCodec | bool]] = []  # True stands for planes.
+        self.grid_starts: list[int] = []  # The first variable of each picture, and of each set of planes.
         for path, leaf in leaves(space):
             name = "obs" + "".join(f"[{key!r}]" for key in path)
+            self.grid_starts += [len(self.all)] * (is_image(leaf) or is_planes(leaf))
             if is_image(leaf):
                 self._parts.append((path, PixelCodec(leaf, 128, grey=False)))
                 self.all += _measures(f"colour({name}, '{colour_name(colour)}'" for colour in range(COLOURS))
@@ -45,20 +48,26 @@ class Variables:
                 "Wrap the environment, or pass an abstraction of your own."
             )
 
-    def read(self, obs: Any) -> np.ndarray:
-        parts = []
+    def read(self, obs: Any) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The values, and each picture or set of planes as [C, H, W]."""
+        parts, grids = [], []
         for path, kind in self._parts:
             value = part_at(obs, path)
             if kind is True:
-                parts.append(_of_planes(as_planes(np.asarray(value))))
+                grids.append(as_planes(np.asarray(value)))
+                parts.append(_of_planes(grids[-1]))
+            elif kind:
+                frame = kind.encode(value)  # Of a stack, the last is read.
+                grids.append(frame[-3:] >> 6 if len(frame) % 3 == 0 else frame[[-1] * 3] >> 6)
+                parts.append(_of_colours(*grids[-1]))
             else:
-                parts.append(_of_colours(kind.encode(value)) if kind else np.ravel(value))
+                parts.append(np.ravel(value))
         values = np.concatenate(parts, dtype=np.float64)
         if len(values) != len(self.all):
             raise EnvError(
                 f"The environment gave the observation {obs!r:.200}, which is outside its observation_space."
             )
-        return values
+        return values, grids
 
 
 def colour_name(colour: int) -> str:
@@ -82,11 +91,15 @@ def _numbers(name: str, leaf: Any) -> list[Variable]:
     return [Variable(own, range(start, start + count)) for own, start, count in zip(names, starts, counts, strict=True)]
 
 
-def _of_colours(frame: np.ndarray) -> np.ndarray:
-    """Of a stack, the last frame is read."""
-    red, green, blue = frame[-3:] >> 6 if len(frame) % 3 == 0 else frame[[-1] * 3] >> 6
-    colours, (rows, columns) = (red * 16 + green * 4 + blue).ravel(), np.indices(red.shape).reshape(2, -1)
-    return _centres(*(np.bincount(colours, weights, COLOURS) for weights in (None, columns, rows)))
+def _of_colours(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> np.ndarray:
+    colours = (red * 16 + green * 4 + blue).ravel().astype(np.intp)
+    return _centres(*(np.bincount(colours, weights, COLOURS) for weights in (None, *_coordinates(red.shape))))
+
+
+@functools.cache
+def _coordinates(shape: tuple[int, ...]) -> np.ndarray:
+    """Of each pixel: its column, and then its row."""
+    return np.indices(shape, float).reshape(2, -1)[::-1]
 
 
 def _of_planes(planes: np.ndarray) -> np.ndarray:

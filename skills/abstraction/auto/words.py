@@ -37,7 +37,9 @@ def sentence(auto: AutoAbstraction, changed: Collection[int]) -> str:
 
     groups = {
         "position": found.steered,
-        "progress": changed,
+        "area": () if found.area is None else (found.area,),
+        "progress": {*changed} - {found.area},
+        "signs of death": [number for number, _ in found.signs],
         "ignored as clocks or hazards": found.moving,
         "ignored as noise": found.noise,
     }

@@ -25,6 +25,8 @@ class Known:
         self.time_penalty = 0.0
 
     def update(self, sync: Sync) -> None:
+        if sync.description:  # The keys have changed, and all that still holds comes again.
+            self.ranks, self.documented, self.exhausted = {}, set(), set()
         self.ranks |= sync.ranks
         self.documented |= sync.documented
         self.exhausted |= sync.exhausted

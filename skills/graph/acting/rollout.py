@@ -34,6 +34,7 @@ from skills.graph.policy.recovery import Recovery
 from skills.simulator.simulator import Moment, Simulator, Snapshot, Step
 
 _MOST_TIMEOUTS = _MOST_BORROWED = 3  # In one rollout.
+_DOUBT = 0.03  # The share of search's deaths, told by their signs, that are played to their end.
 _SETBACK_STRIDE, _SETBACKS = 3, 5  # A setback lies one to five strides before a death.
 
 
@@ -113,6 +114,18 @@ class Rollout:
         if (request.explores or result.steps == returning) and self.view.lives >= 0 and not self.over:
             self._keeps_features = self.shared.record_features
             yield from self.shared.exploration._explore(self)
+            if self.view.lives < 0 and self.simulator.observer.auto and self.rng.random() < _DOUBT:
+                self._see_death_out()
+
+    def _see_death_out(self) -> None:
+        """Signs of death that were found by experiment may also come with something else, such as a level's end."""
+        simulator, auto = self.simulator, self.simulator.observer.auto
+        lives, over = simulator.lives_shown, self.over
+        while auto and auto.description.lag and not over and self.view.lives < 0 and self.shared.budget > 0:
+            over = simulator.step(simulator.idle or 0, sticky=False).over
+            self.result.steps += 1
+            self.shared.budget -= 1
+            self.result.revived = self.view.lives >= lives and not over
 
     def restore(self, snapshot: Snapshot, room: int, seed: int = 0) -> bool:
         """Returns whether any of the budget is left, since a replay costs steps."""

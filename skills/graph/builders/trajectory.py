@@ -73,7 +73,7 @@ class TrajectoryBuilder(TransitionBuilder):
         self.searched += result.steps * request.explores
         origin = self.archive.get(request.origin)
         straight = origin and origin.best is request.start and isinstance(request, FollowRoute) and not request.wait
-        if origin and straight and origin.doomed(result.died, result.steps):
+        if origin and straight and origin.doomed(result.died, result.steps - self._context.warning):
             self._context.sync.ranks[origin.region] = None
         found = [cell for find in result.finds if (cell := self._keep(find))]
         for segment in result.segments:

@@ -24,7 +24,10 @@ class TrajectoryRecorder(Recorder):
             self._find(self._actions)
 
     def add(self, action: Action, step: Step, harmful: bool) -> None:
-        if self._actions is None or harmful:
+        if self._actions is None:
+            return
+        if harmful:
+            self._forget_doomed()
             return
         assert isinstance(action, int)
         self._actions.append(action)
@@ -34,6 +37,12 @@ class TrajectoryRecorder(Recorder):
         ended = bool(nodes.ending_of(step.place))
         if not step.over or step.reward > 0 or ended:
             self._find(self._actions, step.over, ended)
+
+    def _forget_doomed(self) -> None:
+        """Takes back the finds that came after control was lost."""
+        finds, auto = self.result.finds, self.simulator.observer.auto
+        while auto and finds and -finds[-1].rank[1] >= self.simulator.moment.elapsed - auto.description.warning:
+            self.known.reported.pop(finds.pop().region, None)
 
     def _find(self, actions: bytearray, over: bool = False, ended: bool = False) -> None:
         node = self.simulator.moment.view.node

@@ -14,6 +14,7 @@ from skills.graph.explorers.macros import Macros
 from skills.graph.interfaces import Explorer
 from skills.graph.messages import GATE, FollowRoute, Replay, Request, Result
 from skills.graph.model.cell import Cell
+from skills.graph.model.merging import Rekey
 from skills.graph.model.rewards import Reward
 
 _WAITING = 0.15  # The share of bursts that begin with a wait, since a stored state has only one phase of a hazard.
@@ -41,6 +42,9 @@ class ArchiveExplorer(Explorer):
 
     def forget_rewards(self, reward: Reward) -> None:
         self.macros.drop_pending()
+
+    def _rekey(self, rekey: Rekey) -> None:
+        self.setup()
 
     def select(self, count: int) -> list[Request]:
         requests: list[Request] = []
@@ -70,6 +74,8 @@ class ArchiveExplorer(Explorer):
         visits = np.array([cell.visits / (frontier if cell.spot in ends else 1) for cell in cells])
         # Each area gets as many steps as any other, so one that has only just been entered gets many for its size.
         weights = ((10.0 + visits) * [sizes[area] for area in areas]) ** -2
+        if self._context.warning:  # Such an abstraction has cells in mid-fall, from which every burst dies.
+            weights *= 0.3 ** np.minimum([cell.quick_deaths for cell in cells], 4)
         scores = np.array([cell.rank[0] if cell.rank else -np.inf for cell in cells], float)
         # Scores within a tenth of each other count as alike.
         magnitudes = np.log1p(100 * (np.maximum(scores, 0) / scores[scores > 0].min(initial=np.inf)))

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from skills.graph.interfaces import Part
-from skills.graph.messages import FlatPlay, Request, Result, Trial
+from skills.graph.messages import FlatPlay, Request, Result, Trace, Trial
 from skills.graph.model.rewards import Reward
 
 if TYPE_CHECKING:
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
 _ROUND, _LONGEST, _BURST = 500, 3000, 200  # Steps: in a round, in a rollout from reset, and in one from a cell.
 _DENSE = 0.2  # The share of steps with a reward from which rewards count as dense.
 _LEAST, _LEAST_DENSE, _FIRST = 0.02, 0.2, 0.05  # Shares of the run's steps.
+_REPEATS, _APART, _LEAST_RECURRING = 4, 10, 0.6  # Rewards that recur: how many, their least gap, and its share then.
 _CONTESTS = 0.2  # The share of its own steps that go to playing against the plan.
 _MEMORY = 0.06  # The share of the budget over which a comparison fades.
 _EPSILONS, _HOLDS = (0.02, 0.05, 0.1, 0.2, 1.0), (1, 3, 10, 20)
@@ -30,6 +34,8 @@ class FlatWorker(Part):
     saved = (
         "seen",
         "rewarded",
+        "varied",
+        "recurs",
         "credit",
         "contest_credit",
         "owed",
@@ -47,6 +53,8 @@ class FlatWorker(Part):
         self.credit = self.contest_credit = self.owed = 0.0  # The last is of updates.
         self.share = 0.0  # Until there is a route.
         self.lead: float | None = None  # Of its return over the plan's on the same seeds, as a running mean.
+        self.varied = False  # Whether any reward has been other than the usual cost of a step.
+        self.recurs = False  # Whether one place has paid again and again, so that no route ends at a last reward.
         self.earns = False  # Whether it has ever been paid in a greedy episode.
         self.plan_fails = False  # Whether its last return was far below the best found.
         self._returns: dict[int, list[float]] = {}
@@ -82,6 +90,8 @@ class FlatWorker(Part):
         self.seen, self.rewarded = self.seen + result.steps, self.rewarded + result.rewarded
         if not self.active:
             return
+        self.varied |= bool(result.trace and (result.trace.rewards != self.task.step_cost).any())
+        self.recurs = self.recurs or bool(result.trace and result.rewarded >= _REPEATS and self._recurs(result.trace))
         share, own = self._share(), isinstance(request, FlatPlay)
         contest = (isinstance(request, FlatPlay) and not request.epsilon) or (
             isinstance(request, Trial) and request.whole > 0
@@ -130,10 +140,19 @@ class FlatWorker(Part):
         """Whether an automatic abstraction found nothing to build a graph on."""
         return bool(self._context.auto and not self._context.auto.description.steered)
 
+    def _recurs(self, trace: Trace) -> bool:
+        """An automatic abstraction's node may hold the score, so there only the position counts."""
+        paid = np.flatnonzero(trace.rewards > 0)
+        places = [trace.places[step] for step in paid[np.diff(paid, prepend=-_APART) >= _APART]]
+        counts = Counter(place[:-1] if self._context.auto else place for place in places)
+        return max(counts.values(), default=0) >= max(_REPEATS, len(places) / 2)
+
     def _share(self) -> float:
         most, dense = self.config.flat.share, self._dense
+        if self.recurs:
+            return min(most, max(self.share, _LEAST_RECURRING))
         if not self.graph.rewarding:
-            return min(most, most * 0.7 if dense else _LEAST)
+            return min(most, most * 0.7 if dense and (self.varied or self._alone) else _LEAST)
         return min(most, max(self.share or (0.5 if dense else _FIRST), _LEAST_DENSE if dense else _LEAST))
 
     def _play(self, start: Any) -> Request:
@@ -157,6 +176,6 @@ class FlatWorker(Part):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if state:  # The first release had none.
-            super().load_state_dict(state)
+            super().load_state_dict({"varied": True, "recurs": False} | state)
             if state["learner"]:
                 self._learner().load_state_dict(state["learner"])

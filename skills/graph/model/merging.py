@@ -1,25 +1,39 @@
-"""Re-keys a graph for a coarser abstraction. Edges keep their workers and their records."""
+"""Re-keys a graph for a revised abstraction. Edges keep their workers and their records."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
+from skills.abstraction import nodes
 from skills.abstraction.nodes import Node
+from skills.abstraction.observer import Spot
 from skills.graph.model.cell import Cell, beats
 from skills.graph.model.edge import Edge
 from skills.graph.model.graph import SkillGraph
 from skills.simulator.simulator import Snapshot
 
-Rekey = Callable[[Node], Node]
+
+@dataclass(frozen=True)
+class Rekey:
+    """How a revised abstraction names what an earlier one named. Called, it gives a node's new key."""
+
+    node: Callable[[Node], Node]
+    region: Callable[[Node], Node]  # Of a new key.
+    spot: Callable[[Node], Spot | None]
+
+    def __call__(self, node: Node) -> Node:
+        return self.node(node)
 
 
 def merge_cells(cells: Iterable[Cell], rekey: Rekey, key: Callable[[Cell], Node]) -> dict[Node, Cell]:
     """Of the cells that come to have one `key`, the best is kept, with the visits of all."""
     merged: dict[Node, Cell] = {}
     for cell in cells:
-        cell.node, cell.region = rekey(cell.node), rekey(cell.region)
+        cell.node, cell.region = rekey(cell.node), rekey.region(rekey(cell.region))
+        cell.spot = rekey.spot(nodes.state_of(cell.node))
         cell.best, cell.arrivals = (
             cell.best and _rekeyed(cell.best, rekey),
             [_rekeyed(one, rekey) for one in cell.arrivals],
@@ -47,6 +61,7 @@ def merge_graph(graph: SkillGraph, rekey: Rekey) -> None:
     for number, edge in enumerate(graph.edges):
         graph.digraph.add_edge(edge.source, edge.target, edge=edge)
         edge.number = number
+        edge.spots = (cells[edge.source].spot, cells[edge.target].spot) if edge.waypoints else edge.spots
         edge.waypoints, edge.setbacks = (
             [_rekeyed(one, rekey) for one in own] for own in (edge.waypoints, edge.setbacks)
         )
@@ -59,4 +74,4 @@ def merge_graph(graph: SkillGraph, rekey: Rekey) -> None:
 
 def _rekeyed(snapshot: Snapshot, rekey: Rekey) -> Snapshot:
     view = snapshot.moment.view
-    return snapshot._replace(moment=snapshot.moment._replace(view=view._replace(node=rekey(view.node))))
+    return snapshot._replace(moment=snapshot.moment._replace(view=view._replace(node=rekey(view.node))), entry=None)

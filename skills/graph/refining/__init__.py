@@ -1,0 +1,1 @@
+"""Keeps an automatic abstraction true as new ground is reached."""

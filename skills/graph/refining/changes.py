@@ -1,0 +1,94 @@
+"""How latched variables have changed in rollouts, and what that shows them to be."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from skills.abstraction import nodes
+from skills.abstraction.auto.description import Description
+from skills.core.state import Stateful
+from skills.graph.messages import Trace
+
+_EVIDENCE = 3  # Changes at rest, or rollouts with a flicker.
+_FLICKERS = 5  # Changes in one rollout, none of them at a jump in position.
+_JUMP, _DOOR = 4, 10  # In steps' lengths: a jump, and one that leads to another room.
+_NEAR = 2  # Steps within which a change goes with a jump or a reward.
+_TICKS = 4  # Different changes, with no such event, that show a counter.
+
+
+class Changes(Stateful):
+    saved = ("count", "at_rest", "flickers", "returns", "at_doors", "eventful", "uneventful", "steps", "resting")
+
+    def __init__(self) -> None:
+        self.count: Counter[int] = Counter()
+        self.at_rest: Counter[int] = Counter()
+        self.flickers: Counter[int] = Counter()
+        self.returns: Counter[int] = Counter()  # Rollouts in which it went back to a value, with no event.
+        self.at_doors: Counter[int] = Counter()
+        self.eventful: dict[int, set[tuple[float, float]]] = {}  # Each change, from one value to another.
+        self.uneventful: dict[int, set[tuple[float, float]]] = {}
+        self.steps = self.resting = 0
+
+    def add(self, trace: Trace, found: Description) -> None:
+        contexts = [nodes.state_of(place)[-1] for place in trace.places]
+        moves = 10 * np.abs(np.diff(trace.features[:, : len(found.steered)], axis=0)).max(axis=1, initial=0)
+        still = (moves < 0.3) & (found.idle is None or trace.actions == found.idle)
+        still &= np.append(False, still[:-1]) & (trace.rewards <= 0)
+        # What comes just before a death may be a part of it.
+        last = len(moves) - bool(trace.harmful[-1]) * (1 + found.warning) * found.memory
+        own, left, returned = Counter[int](), dict[int, set[float]](), set[int]()
+        for step in range(last):
+            if contexts[step] == contexts[step + 1]:
+                continue
+            before, after, near = dict(contexts[step]), dict(contexts[step + 1]), _around(step)
+            changed = [number for number in before | after if before.get(number) != after.get(number)]
+            self.count.update(changed)
+            self.at_rest.update(changed if still[step] else ())
+            own.update(changed if moves[step] < _JUMP else ())
+            if not found.memory:
+                continue
+            door, paid = moves[near].max() >= _DOOR, trace.rewards[near].max() > 0
+            self.at_doors.update(changed if door else ())
+            for number in changed:
+                change = before.get(number, 0), after.get(number, 0)
+                if door or paid:
+                    self.eventful.setdefault(number, set()).add(change)
+                    left.pop(number, None)
+                elif _NEAR <= step < len(moves) - _NEAR:  # Else its event may lie outside the rollout.
+                    self.uneventful.setdefault(number, set()).add(change)
+                    left.setdefault(number, set()).add(change[0])
+                    returned |= {number} if change[1] in left[number] else set()
+        self.returns.update(returned)
+        self.flickers.update(number for number, count in own.items() if count >= _FLICKERS)
+        self.steps, self.resting = self.steps + len(moves), self.resting + int(still.sum())
+
+    def moves_by_itself(self, number: int) -> bool:
+        """It changes nearly as readily at rest as at other times."""
+        return self.at_rest[number] >= max(_EVIDENCE, 0.3 * self.count[number] * self.resting / max(1, self.steps))
+
+    def is_fleeting(self, number: int, memory: bool) -> bool:
+        """Most of a memory means nothing, so there progress must mostly come with a new room or a reward."""
+        if not memory:
+            return self.moves_by_itself(number) or self.flickers[number] >= _EVIDENCE
+        ticks, events = (len(kind.get(number, ())) for kind in (self.uneventful, self.eventful))
+        return not self._goes_with_doors(number) and (self.returns[number] >= _EVIDENCE or ticks > max(_TICKS, events))
+
+    def area(self, found: Description) -> int | None:
+        """The variable that changes most, and most variously, at doors and seldom elsewhere. It is hard to oust."""
+        rooms = [n for n in found.latched if self.at_doors[n] >= 2 * _EVIDENCE and self._goes_with_doors(n)]
+
+        def merit(number: int) -> float:
+            doors, variety = self.at_doors[number], math.log1p(len(self.eventful[number]))
+            return doors * (doors / self.count[number]) ** 2 * variety * (1.3 if number == found.area else 1)
+
+        return max(rooms, key=merit, default=None)
+
+    def _goes_with_doors(self, number: int) -> bool:
+        return self.at_doors[number] >= 0.7 * self.count[number]
+
+
+def _around(step: int) -> slice:
+    return slice(max(0, step - _NEAR), step + _NEAR + 1)

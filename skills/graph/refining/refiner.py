@@ -1,0 +1,123 @@
+"""The part that revises an automatic abstraction, and has the graph re-keyed."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from skills.abstraction import nodes
+from skills.abstraction.auto.abstraction import AutoAbstraction
+from skills.abstraction.auto.description import Description
+from skills.abstraction.base import name_of
+from skills.abstraction.nodes import Node
+from skills.graph.interfaces import Part
+from skills.graph.messages import Result, Trace
+from skills.graph.model.merging import Rekey
+from skills.graph.refining import splitting
+from skills.graph.refining.changes import Changes
+
+_NEAR_MISSES = 12  # At one edge, and more than its arrivals.
+_CONTEXTS = 24  # In one area, above which search has too many regions there.
+_PERIOD = 5000  # Steps between looks at the whole graph.
+
+
+class Refiner(Part):
+    """A variable that has never changed counts as latched, until it is seen to be no progress."""
+
+    saved = ("changes", "near_misses", "revived", "looked_at")
+
+    def __init__(self, auto: AutoAbstraction | None):
+        self.auto = auto
+
+    def setup(self) -> None:
+        self.changes = Changes()
+        self.near_misses: Counter[tuple[Node, Node, int]] = Counter()  # By an edge's ends and a variable.
+        self.revived = False  # Whether the agent has outlived the signs of death.
+        self.looked_at = 0
+
+    def observe(self, result: Result) -> None:
+        if self.auto and result.trace:
+            self.changes.add(result.trace, self.auto.description)
+            self.revived |= result.revived
+            if self.auto.description.memory:
+                self._note_near_misses(result.trace)
+
+    def refine(self) -> Rekey | None:
+        """If the abstraction has changed, how the graph and its parts must be re-keyed."""
+        if (auto := self.auto) is None:
+            return None
+        old = auto.description
+        found, renamed = self._without_fleeting(old), {}
+        if self.revived and found.signs:
+            found = found._replace(signs=(), lag=0, warning=found.warning + found.lag)
+        if found == old and self.graph.now >= self.looked_at + _PERIOD:
+            self.looked_at = self.graph.now
+            if found.memory:
+                found = self._with_tally(found._replace(area=self.changes.area(found)))
+            elif self._may_split and (number := splitting.hidden_variable(self.graph, auto)) is not None:
+                renamed = splitting.split(self.graph, auto, number)
+                rivals, moving = (tuple(n for n in kind if n != number) for kind in (found.rivals, found.moving))
+                found = found._replace(split=(*found.split, number), rivals=rivals, moving=moving)
+        if found == old:
+            return None
+        auto.describe(found)
+        return Rekey(lambda node: auto.rekey(renamed.get(node, node)), auto.region, auto.place)
+
+    @property
+    def _may_split(self) -> bool:
+        return self._context.restores and self._context.builder.cells is self.graph.cells
+
+    def _without_fleeting(self, found: Description) -> Description:
+        changes, suspects = self.changes, {*found.latched} & {*self.changes.count} - {*found.pinned}
+        gone = {number for number in suspects if changes.is_fleeting(number, found.memory)}
+        for (source, target, number), count in self.near_misses.items():
+            edge = count >= _NEAR_MISSES and number in suspects and self.graph.edge(source, target)
+            gone |= {number} if edge and count > edge.total_successes else set()
+        if not gone:
+            return found
+        rivals = () if found.memory else sorted(number for number in gone if not changes.moves_by_itself(number))
+        return found._replace(
+            latched=tuple(number for number in found.latched if number not in gone),
+            moving=(*found.moving, *sorted(gone)),
+            rivals=(*found.rivals, *rivals),
+            area=None if found.area in gone else found.area,
+        )
+
+    def _with_tally(self, found: Description) -> Description:
+        """Where an area has too many contexts, the variable with most values there stops making regions."""
+        areas: dict[Any, set[Any]] = {}
+        for cell in self._context.builder.cells.values():
+            context = tuple(pair for pair in nodes.state_of(cell.node)[-1] if pair[0] not in found.tallies)
+            areas.setdefault(dict(context).get(found.area), set()).add(context)
+        if len(crowded := max(areas.values(), key=len, default=set())) <= _CONTEXTS:
+            return found
+        values = Counter(number for number, _ in sorted({*sum(crowded, ())}) if number not in found.pinned)
+        return found._replace(tallies=(*found.tallies, *(number for number, _ in values.most_common(1))))
+
+    def _note_near_misses(self, trace: Trace) -> None:
+        """An attempt that stood in its target's place, but for variables whose values neither end of its edge has."""
+        assert self.auto
+        missed: set[tuple[Node, Node, int]] = set()
+        for step, (option, ending) in trace.spans.items():
+            here, target = trace.places[step + 1], option.target
+            if here != target and here[:-1] == target[:-1] and not (nodes.ending_of(here) or trace.harmful[step]):
+                now, before, wanted = (dict(node[-1]) for node in (here, option.source, target))
+                wrong = [number for number in now | wanted if now.get(number) != wanted.get(number)]
+                if self.auto.description.area not in wrong and all(now.get(n) != before.get(n) for n in wrong):
+                    missed |= {(option.source, target, number) for number in wrong}
+            if ending:
+                self.near_misses.update(sorted(missed, key=repr) if ending != "arrived" else ())
+                missed = set()
+
+    def _rekey(self, rekey: Rekey) -> None:
+        assert self.auto
+        self.near_misses.clear()
+        for cell in self.graph.cells.values():
+            cell.name = name_of(self.auto, cell.node)
+
+    def _resume(self) -> None:
+        self._context.sync.description = self.auto.description if self.auto else None
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        if "near_misses" in state:  # The first release had no automatic abstraction.
+            super().load_state_dict(state)

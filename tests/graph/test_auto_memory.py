@@ -1,0 +1,81 @@
+"""`--abstraction auto` on a small console, whose memory holds its variables among others that mean nothing."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from graph import worlds
+from gymnasium import spaces
+from runtime.toys import QUIET, summary
+
+import skills
+from skills.methods.findings import inspect
+from skills.runtime.rollout.environments import new_spec
+
+X, ROOM, LIVES, SCORE, TIMER, COPY, JOYSTICK, FUEL, CLOCK, FACING = range(10, 20)
+FREEZE = 12
+LONG = QUIET | {"preset": "long", "workers": 1, "eval_process": False, "edge.still_steps": 10, "edge.wait": 4}
+
+
+class Console(gym.Env):
+    """Three rooms in a row, with a coin in the last. The left wall of the first kills, after a freeze.
+
+    The fourth action is the second again. With `fanfare`, entering the third room freezes the agent as a death does.
+    """
+
+    action_space, observation_space = spaces.Discrete(4), spaces.Box(0, 255, (80,), np.uint8)
+
+    def __init__(self, fanfare=False):
+        self.fanfare = fanfare
+
+    def reset(self, *, seed=None, options=None):
+        self.ram = np.zeros(80, int)
+        self.ram[[X, LIVES, 0]] = 30, 3, 200
+        return self.observe()
+
+    def step(self, action):
+        ram, move, paid = self.ram, (0, 3, -3, 3)[action], False
+        ram[CLOCK], ram[JOYSTICK] = ram[CLOCK] + 1, action
+        if ram[TIMER]:
+            ram[TIMER] -= 1
+            if not ram[TIMER] and not ram[ROOM]:
+                ram[X], ram[LIVES] = 30, ram[LIVES] - 1
+        elif move:
+            ram[X] += move
+            if ram[ROOM]:  # So the first experiments do not see these change.
+                ram[FUEL], ram[FACING] = ram[FUEL] + (ram[X] % 30 == 15), move < 0
+            if ram[X] >= 120 and ram[ROOM] < 2:
+                ram[X], ram[ROOM], ram[TIMER] = 3, ram[ROOM] + 1, FREEZE * (self.fanfare and ram[ROOM] == 1)
+            elif ram[X] <= 0:
+                ram[[X, ROOM, TIMER]] = (117, ram[ROOM] - 1, 0) if ram[ROOM] else (0, 0, FREEZE)
+            ram[X] = min(ram[X], 120)
+            paid = (ram[ROOM], ram[X], ram[SCORE]) == (2, 60, 0)
+            ram[SCORE] += paid
+        obs, info = self.observe()
+        return obs, float(paid), bool(not ram[LIVES]), False, info
+
+    def observe(self):
+        self.ram[COPY] = max(3, self.ram[X]) + 7
+        return self.ram.astype(np.uint8), {"lives": int(self.ram[LIVES])}
+
+
+def console(**kwargs):
+    return gym.wrappers.TimeLimit(Console(**kwargs), 400)
+
+
+def test_the_experiments_find_the_position_the_signs_of_death_and_the_spare_action():
+    found = inspect(new_spec("explore", "", {"env": console, "steps": 50_000})).auto
+    assert (found.memory, found.steered, found.duplicates, found.idle) == (True, (X,), (3,), 0)
+    assert (dict(found.signs)[TIMER], found.lag) == (tuple(range(1, FREEZE)), FREEZE - 1)
+    assert LIVES not in found.latched
+    assert SCORE in found.latched
+
+
+@pytest.mark.parametrize("fanfare", [False, True])
+def test_a_run_finds_the_rooms_drops_what_is_no_progress_and_doubts_the_signs(tmp_path, fanfare):
+    policy = skills.explore(
+        console, env_kwargs={"fanfare": fanfare}, out=tmp_path, steps=24_000, auto={"probes": 4500}, **LONG
+    )
+    words = summary(tmp_path)["abstraction"]
+    assert words.startswith(f"position: obs[{X}]; area: obs[{ROOM}]; progress: obs[{SCORE}]; ")
+    assert ("signs of death" in words) != fanfare
+    assert worlds.play(policy, console(fanfare=fanfare))[1] == 1
