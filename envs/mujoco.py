@@ -26,6 +26,9 @@ class MuJoCo(Adapter):
     def _simulator(self) -> Any:
         return self.unwrapped
 
+    def _has_fallen(self) -> bool:
+        return bool(self._simulator.data.xmat[1, -1] < 0)  # How far up the first body's own z points.
+
     def snapshot(self) -> tuple[np.ndarray, ...]:
         import mujoco
 

@@ -88,12 +88,7 @@ def _make(encoder: Any, shapes: Sequence[Shape], seed: int) -> tuple[nn.Module, 
         torch.default_generator.manual_seed(seed)
         try:
             module = copy.deepcopy(encoder) if isinstance(encoder, nn.Module) else encoder(*shapes)
-            output = (
-                module.cpu()
-                .float()
-                
-                .eval()(*(torch.zeros(3, *shape) for shape in shapes))
-            )  # Sizes lazy layers.
+            output = module.cpu().float().eval()(*(torch.zeros(3, *shape) for shape in shapes))  # Sizes lazy layers.
         except Exception as error:
             raise InputError(f"The encoder failed with {describe(error).rstrip('.')}. {cure}") from error
     if not isinstance(output, Tensor) or output.dtype != torch.float32:

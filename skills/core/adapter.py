@@ -145,6 +145,10 @@ class Adapter:
         """Goes back to a `snapshot`, which must stay unchanged."""
         raise NotImplementedError
 
+    def _has_fallen(self) -> bool:
+        """Whether a body lies on its back."""
+        return False
+
     def _is_stopgap(self) -> bool:
         """True if `abstract` is worse than what a run finds by itself."""
         return False

@@ -24,6 +24,17 @@ class SACFormConfig:
 
 
 @dataclass(frozen=True)
+class PPOFormConfig:
+    rollout: int = setting(3000, "fewest actions in an update", low=1)
+    epochs: int = setting(5, "passes over them", low=1)
+    batch_size: int = setting(256, "most rows in a gradient step", low=1, high=2**16)
+    gae_lambda: float = setting(0.9, "0 trusts the critic, 1 trusts the rewards", low=0, high=1)
+    kl_stop: float = setting(0.04, "the actor stops after an epoch that ends above this KL", above=0)
+    entropy_weight: float = setting(0.0, "weight of the entropy bonus", low=0)
+    log_std: float = setting(-1.2, "starting log standard deviation of continuous actions", low=-10, high=3)
+
+
+@dataclass(frozen=True)
 class ReinforceConfig:
     policy_weight: float = setting(1.0, "weight of the policy-gradient loss", low=0)
     entropy_weight: float = setting(0.02, "weight of the entropy bonus", low=0)
@@ -36,7 +47,9 @@ class ReinforceConfig:
 @dataclass(frozen=True)
 class DiscoveryConfig:
     skills: int = setting(8, "how many skills to learn", low=2, high=256)
-    form: Literal["auto", "sac", "reinforce"] = setting("auto", "auto is sac for bounded Box actions, else reinforce")
+    form: Literal["auto", "sac", "ppo", "reinforce"] = setting(
+        "auto", "auto is sac for bounded Box actions, else reinforce"
+    )
     features: str | None = setting(
         None, "what tells skills apart: positions or keys of the observation, as in 0,1 or observation.2"
     )
@@ -44,11 +57,14 @@ class DiscoveryConfig:
     action_repeat: int = setting(1, "steps for which a skill holds each of its actions", low=1, high=1000)
     episodes: int | None = setting(
         None,
-        "episodes in a round; if unset, 2 for sac and 8 for reinforce, or more if they are brief",
+        "episodes in a round; if unset, 2 for sac, 8 for reinforce and 16 for ppo, or more if they are brief",
         low=1,
         high=4096,
     )
     horizon: int = setting(1000, "steps at which a skill's episode is cut, in learning", low=1)
+    first_horizon: int | None = setting(None, "if set, that cut grows from this to --horizon over half the run", low=1)
+    end_at_falls: bool = setting(False, "MuJoCo: a learning episode ends, at a cost under ppo, if the body turns over")
+    span: int = setting(1, "METRA by sac or ppo: most actions over which its encoder sees a skill move", low=1)
     cell_size: float = setting(1.0, "side of the cells that coverage counts, over the first two features", above=0)
     gamma: float = setting(0.99, "discount for each simulator step", low=0, high=1)
     hidden: tuple[int, ...] = setting((128, 128), "widths of the hidden layers of every network", low=1, high=8192)
@@ -58,4 +74,5 @@ class DiscoveryConfig:
     critic_lr: float = setting(1e-3, "the learning rate of the critics, or of the baseline", above=0)
     final_lr_scale: float = setting(0.1, "learning rates fall linearly to this share of their start", above=0, high=1)
     sac: SACFormConfig = field(default_factory=SACFormConfig)
+    ppo: PPOFormConfig = field(default_factory=PPOFormConfig)
     reinforce: ReinforceConfig = field(default_factory=ReinforceConfig)

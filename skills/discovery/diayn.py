@@ -17,6 +17,7 @@ from skills.core.optimizer import Optimizer
 from skills.core.settings import setting
 from skills.core.state import Stateful
 from skills.discovery.config import DiscoveryConfig
+from skills.discovery.objective import Later
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ class DIAYN(Stateful):
     def reward(self, features: Tensor, next_features: Tensor, code: Tensor) -> Tensor:
         return diayn_reward(self.network(next_features, frozen=True), code)
 
-    def update(self, features: Tensor, next_features: Tensor, code: Tensor, lr_scale: float) -> Metrics:
+    def update(
+        self, features: Tensor, next_features: Tensor, code: Tensor, lr_scale: float, later: Later | None = None
+    ) -> Metrics:
         # The paper has no noise. Without it a hair's breadth tells two skills apart, and they stay that close.
         # It fades, so that two skills that came to share a place can still be parted.
         # Pixels get none: noise on them is no distance, and makes pictures unlike those that are rewarded.

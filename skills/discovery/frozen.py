@@ -125,7 +125,7 @@ class SkillPolicy(Policy):
         if not self._left or not allows(skills.actions, mask, self._action):
             if self._goal is not None:
                 way = self._goal - skills.embed(skills.codec.encode(obs)[None])[0]
-                self._skill = way if skills.continuous else int(way.argmax())
+                self._skill = way if skills.continuous else int(skills.codes.dot(way).argmax())
             self._action, self._left = skills.act(obs, self._skill, self._rng, mask), skills.repeat
         self._left -= 1
         return self._action

@@ -21,6 +21,14 @@ class Episode(NamedTuple):
     duration: np.ndarray  # [T]: simulator steps.
     terminated: bool
     task_return: float  # For logs, and to pick a skill for a task. Discovery never learns from it.
+    fell: bool = False  # Whether it was ended since the body turned over.
+
+
+class Later(NamedTuple):
+    """For each of a batch's steps, a state that its episode went on to."""
+
+    features: Tensor  # [B, F]
+    steps: Tensor  # [B]: how many led there.
 
 
 def transitions(episodes: Sequence[Episode], gamma: float) -> dict[str, np.ndarray]:
@@ -35,6 +43,11 @@ def transitions(episodes: Sequence[Episode], gamma: float) -> dict[str, np.ndarr
     return dict(zip(("obs", "code", "action", "discount", "next_obs"), columns, strict=True))
 
 
+def steps_left(episodes: Sequence[Episode]) -> np.ndarray:
+    """For each row of `transitions`, how many more its episode has."""
+    return np.concatenate([np.arange(len(episode.action))[::-1] for episode in episodes])
+
+
 class Objective(Protocol):
     """A learned reward. features, next_features: [B, F]. code: [B, Z]."""
 
@@ -45,7 +58,9 @@ class Objective(Protocol):
     def reward(self, features: Tensor, next_features: Tensor, code: Tensor) -> Tensor:
         """[B], with no gradient."""
 
-    def update(self, features: Tensor, next_features: Tensor, code: Tensor, lr_scale: float) -> Metrics:
+    def update(
+        self, features: Tensor, next_features: Tensor, code: Tensor, lr_scale: float, later: Later | None = None
+    ) -> Metrics:
         """One gradient step."""
 
     def state_dict(self) -> dict[str, Any]: ...

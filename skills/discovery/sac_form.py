@@ -15,7 +15,7 @@ from skills.core.replay import Replay
 from skills.core.state import Stateful
 from skills.core.transitions import Batch
 from skills.discovery.config import DiscoveryConfig
-from skills.discovery.objective import Episode, Objective, transitions
+from skills.discovery.objective import Episode, Later, Objective, steps_left, transitions
 from skills.discovery.preprocessing import Preprocessing
 
 
@@ -46,12 +46,23 @@ class SACForm(Stateful):
 
     def learn(self, episodes: Sequence[Episode], lr_scale: float) -> Metrics:
         config = self.config.sac
-        self.replay.add(transitions(episodes, self.config.gamma))
+        left = {"left": steps_left(episodes)} if self.config.span > 1 else {}
+        self.replay.add(transitions(episodes, self.config.gamma) | left)
         metrics: Metrics = {}
         while self.updates < int((self.replay.added - config.warmup) * config.update_ratio):
-            metrics = self.update(self.replay[self.replay.sample(config.batch_size, self.rng)[0]], lr_scale)
+            metrics = self.update(self._sample(), lr_scale)
             self.updates += 1
         return metrics
+
+    def _sample(self) -> dict[str, np.ndarray]:
+        """With a `span`, each row also gets a later state of its episode, and the steps to it."""
+        config, replay = self.config, self.replay
+        rows = replay[slots := replay.sample(config.sac.batch_size, self.rng)[0]]
+        if config.span > 1:
+            further = np.minimum(rows["left"], config.span - 1)
+            rows["later_obs"] = replay.columns["next_obs"][(slots + further) % replay.capacity]
+            rows["steps"] = (1 + further).astype(np.float32)
+        return rows
 
     def update(self, rows: dict[str, np.ndarray], lr_scale: float) -> Metrics:
         preprocessing, ends = self.preprocessing, (rows["obs"], rows["next_obs"])
@@ -60,7 +71,11 @@ class SACForm(Stateful):
             torch.from_numpy(array).to(self.task.device)
             for array in (*arrays, rows["code"], rows["action"], rows["discount"])
         )
-        metrics = self.objective.update(features, next_features, code, lr_scale)
+        later = None
+        if "later_obs" in rows:
+            arrays = preprocessing.features(rows["later_obs"]), rows["steps"]
+            later = Later(*(torch.from_numpy(array).to(self.task.device) for array in arrays))
+        metrics = self.objective.update(features, next_features, code, lr_scale, later)
         reward = self.objective.reward(features, next_features, code)
         batch = Batch(obs, action, reward, discount, next_obs)
         return metrics | self.sac.update(batch, lr_scale) | {"train/intrinsic_reward": reward}

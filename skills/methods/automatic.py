@@ -55,7 +55,10 @@ def find_description(spec: Spec, simulator: Simulator, seconds: float) -> Descri
         return np.concatenate((values, *codes), axis=-1)
 
     probes = probes._replace(
-        start=extended(probes.start), branches=extended(probes.branches), rests=[*map(extended, probes.rests)]
+        walks=None if probes.walks is None else extended(probes.walks),
+        start=extended(probes.start),
+        branches=extended(probes.branches),
+        rests=[*map(extended, probes.rests)],
     )
     excluded += [number for begin, end in groups for number in range(begin, end)]
     width = config.width or (10 if simulator.observer.continuous else 3)

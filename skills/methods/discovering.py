@@ -14,6 +14,7 @@ import numpy as np
 from skills.control.agent import Task, finite_means
 from skills.control.policy import describe_spaces, require_spaces
 from skills.core.actions import ActionCodec
+from skills.core.adapter import Adapter
 from skills.core.errors import InputError, nearest
 from skills.core.rows import RowCodec
 from skills.core.state import Stateful
@@ -21,12 +22,14 @@ from skills.discovery.diayn import DIAYN, DIAYNConfig
 from skills.discovery.frozen import FrozenSkills, SkillPolicy
 from skills.discovery.metra import METRA, METRAConfig, unit
 from skills.discovery.objective import Objective
+from skills.discovery.ppo_form import PPOForm
 from skills.discovery.preprocessing import Preprocessing
 from skills.discovery.reinforce import Reinforce
 from skills.discovery.sac_form import SACForm
+from skills.methods.adapters import installed_adapter
 from skills.methods.players import Job, Players
 from skills.methods.skill_tests import SkillEvaluator
-from skills.runtime.config.presets import find_preset
+from skills.runtime.config.presets import find_preset, read_presets
 from skills.runtime.config.run import RunConfig
 from skills.runtime.config.spec import Spec
 from skills.runtime.config.traits import Traits
@@ -51,6 +54,10 @@ def default_config(algorithm: str) -> Any:
 
 def preset(algorithm: str, given: Mapping[str, Any], traits: Traits) -> dict[str, Any]:
     found = find_preset("skills.discovery", algorithm, traits.id)
+    # A user who sets how SAC learns wants that form, and the usual settings with it.
+    own_form = given.get("form", "ppo") != "ppo" or any(name.startswith(("sac.", "reinforce.")) for name in given)
+    if traits.body and not own_form:
+        found = read_presets("skills.discovery")["body"][algorithm] | found
     if "episodes" in found:
         found["episodes"] = max(found["episodes"], given.get("workers", 1))
     return found | {
@@ -82,6 +89,7 @@ class DiscoveryLearner(Stateful):
         with contextlib.closing(make_env(spec)) as env:
             observations, actions = env.observation_space, ActionCodec(env.action_space)
             env.reset(seed=run.seed % 2**32)
+            mujoco = config.end_at_falls and type(installed_adapter(env, False))._has_fallen is not Adapter._has_fallen
         form = _choose_form(spec, actions)
         self.spaces = describe_spaces(observations, actions.space)
         self.pixels = state.get("pixels") if state else (config.image_size, config.grey, True)
@@ -98,7 +106,8 @@ class DiscoveryLearner(Stateful):
             require_spaces(state["spaces"], observations, actions.space)
             first_release = {"preprocessing": state.get("senses")}
             self.load_state_dict(first_release | state | {"pixels": self.pixels})
-        self._players = Players(functools.partial(make_env, spec), run.workers)
+        self._privileged = "whether the body has turned over, in learning" if config.end_at_falls and mujoco else ""
+        self._players = Players(functools.partial(make_env, spec), run.workers, config.end_at_falls)
 
     def advance(self, total: int, most: float = math.inf) -> dict[str, float]:
         config, left = self.spec.config, total - self.steps
@@ -108,7 +117,7 @@ class DiscoveryLearner(Stateful):
         # Near the end of the budget a round has fewer episodes, so that they can still be whole.
         room = math.ceil(min(left, most))
         count = min(max(room // self.longest, 1), count)
-        jobs, limit = self._draw_jobs(count), min(config.horizon, room // count)
+        jobs, limit = self._draw_jobs(count), min(self._horizon, room // count)
         with np.errstate(over="ignore", invalid="ignore"):  # A NaN in a network has a message of its own.
             episodes = self._players.play(self.policy_state(), jobs, limit, self.form.noise_correlation, width)
             lengths = [int(episode.duration.sum()) for episode in episodes]
@@ -122,6 +131,13 @@ class DiscoveryLearner(Stateful):
             metrics = finite_means(self.form.learn(episodes, lr_scale), self.form.actor_state()["network"])
         task_return = sum(episode.task_return for episode in episodes) / count
         return metrics | {"train/return": task_return, "train/length": sum(lengths) / count, "train/lr_scale": lr_scale}
+
+    @property
+    def _horizon(self) -> int:
+        """A body that cannot move yet learns nothing from long episodes, and spends them on its back."""
+        last = self.spec.config.horizon
+        first = min(last, self.spec.config.first_horizon or last)
+        return round(first * (last / first) ** min(1.0, 2 * self.progress))
 
     def policy_state(self) -> dict[str, Any]:
         objective, spec = self.objective, self.spec
@@ -141,7 +157,8 @@ class DiscoveryLearner(Stateful):
 
     def summary(self) -> dict[str, Any]:
         note = "The run ended before its first update, so the skills are untrained. Raise --steps."
-        return {"skills": self.spec.config.skills, "notes": [] if self.form.updates else [note]}
+        notes = [] if self.form.updates else [note]
+        return {"skills": self.spec.config.skills, "privileged": self._privileged, "notes": notes}
 
     def close(self) -> None:
         self._players.close()
@@ -157,7 +174,7 @@ class DiscoveryLearner(Stateful):
         return list(map(Job, codes, rng.integers(2**32, size=count).tolist(), wander_from))
 
 
-def _choose_form(spec: Spec, actions: ActionCodec) -> type[SACForm | Reinforce]:
+def _choose_form(spec: Spec, actions: ActionCodec) -> type[SACForm | PPOForm | Reinforce]:
     config, fits_sac = spec.config, actions.bounded and not actions.counts
     if config.form == "sac" and not fits_sac:
         raise InputError(
@@ -166,4 +183,6 @@ def _choose_form(spec: Spec, actions: ActionCodec) -> type[SACForm | Reinforce]:
         )
     if config.episodes and config.episodes < spec.run.workers:
         raise InputError(f"{spec.run.workers} workers cannot share {config.episodes} episodes. Raise --episodes.")
+    if config.form == "ppo":
+        return PPOForm
     return SACForm if fits_sac and config.form != "reinforce" else Reinforce

@@ -49,7 +49,8 @@ def inherited_settings(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _require_heir(skills: FrozenSkills, algorithm: str, config: Any) -> None:
-    form, heirs = ("sac", ["sac"]) if skills.state["log_std"] is None else ("reinforce", ["ppo", "a2c", "trpo"])
+    form = "sac" if skills.state["log_std"] is None else skills.state.get("form", "reinforce")
+    heirs = ["ppo", "a2c", "trpo"] * (form != "sac") + ["sac"] * (form != "reinforce" and not skills.actions.counts)
     if algorithm not in heirs:
         raise InputError(f"{algorithm} cannot fine-tune skills of the {form} form. Use {' or '.join(heirs)}.")
     for name, value in inherited_settings(skills.state).items():
@@ -80,6 +81,8 @@ def _implant(skills: FrozenSkills, skill: int, learner: SAC | ActorCritic, reade
     widened, places = torch.zeros(len(own), width), {name: place for place, name in enumerate(own)}
     widened[[places[name] for name in seen]] = from_obs
     weights = torch.cat([widened.ravel(), bias + torch.from_numpy(amplified(skills.code(skill))) @ from_code, rest])
+    if isinstance(learner, SAC) and skills.state["log_std"] is not None:
+        weights = _with_log_std(weights, head.sizes[-2], torch.from_numpy(skills.state["log_std"]))
     own_head.load_state_dict({"weights": weights})
     if isinstance(source, ConvNet) and isinstance(learner.actor, ConvNet):
         own_filters = dict(zip(reader.paths, learner.actor.filters_by_grid(), strict=True))
@@ -91,6 +94,13 @@ def _implant(skills: FrozenSkills, skill: int, learner: SAC | ActorCritic, reade
     else:
         learner.observations.load_state_dict(preprocessing.normalizer.state_dict())
         learner.log_std.detach().copy_(torch.from_numpy(skills.state["log_std"]))
+
+
+def _with_log_std(weights: torch.Tensor, width: int, log_std: torch.Tensor) -> torch.Tensor:
+    """SAC's last layer also gives the log standard deviations, which start the same in every state."""
+    size = len(log_std)
+    earlier, last, bias = weights.tensor_split([len(weights) - (width + 1) * size, len(weights) - size])
+    return torch.cat([earlier, torch.nn.functional.pad(last.view(width, size), (0, size)).ravel(), bias, log_std])
 
 
 def _head_inputs(network: Network, reader: Reader) -> tuple[MLP, list[Any]]:

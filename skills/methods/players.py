@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from skills.core.adapter import Adapter
 from skills.core.masks import allows
 from skills.core.noise import CorrelatedNoise
 from skills.discovery.frozen import FrozenSkills
 from skills.discovery.objective import Episode
+from skills.methods.adapters import installed_adapter
 from skills.runtime.parallel.processes import Child, Host, Local, call_all
 from skills.runtime.rollout.episodes import seed_globals
 
@@ -27,8 +29,9 @@ class Job(NamedTuple):
 class Player:
     """Plays episodes side by side, so that one pass of the network serves them all."""
 
-    def __init__(self, make_env: Callable[[], gym.Env]):
-        self._make_env = make_env
+    def __init__(self, make_env: Callable[[], gym.Env], end_at_falls: bool = False):
+        self._make_env, self._end_at_falls = make_env, end_at_falls
+        self._adapters: list[Adapter] = []
         self._envs: list[gym.Env] = []
 
     def play(
@@ -53,6 +56,8 @@ class Player:
         wander_from = np.array([job.wander_from for job in jobs])
         codec, count, rng = skills.codec, len(jobs), np.random.default_rng([*seeds, 0])
         self._envs += [self._make_env() for _ in range(count - len(self._envs))]
+        if self._end_at_falls:
+            self._adapters += [installed_adapter(env, False) for env in self._envs[len(self._adapters) :]]
         seed_globals(seeds[0])
         starts = (env.reset(seed=seed) for env, seed in zip(self._envs, seeds, strict=False))
         obs = [[codec.encode(first, codec.mask(first, info))] for first, info in starts]
@@ -61,7 +66,7 @@ class Player:
             draw = CorrelatedNoise((count, skills.actions.size), correlation, rng).normal
         taken: list[list[tuple[np.ndarray, int]]] = [[] for _ in seeds]
         returns, terminated, live = [0.0] * count, [False] * count, list(range(count))
-        time = np.zeros(count, int)
+        time, fell = np.zeros(count, int), [False] * count
         while live:
             noise, latest = None if correlation is None else draw()[live], np.array([obs[n][-1] for n in live])
             rows = skills.choose(latest, codes[live], noise, codec.barred(latest))
@@ -76,20 +81,22 @@ class Player:
                 obs[n].append(codec.encode(last, mask))
                 taken[n].append((row, duration))
                 time[n] += duration
-                if ended or time[n] == limit:
+                fell[n] = self._end_at_falls and self._adapters[n]._has_fallen()
+                if ended or fell[n] or time[n] == limit:
                     live.remove(n)
         episodes = []
         for n in range(count):
             actions, durations = map(np.array, zip(*taken[n], strict=True))
-            episodes.append(Episode(codes[n], np.array(obs[n]), actions, durations, terminated[n], returns[n]))
+            ends = terminated[n] or fell[n], returns[n], fell[n]
+            episodes.append(Episode(codes[n], np.array(obs[n]), actions, durations, *ends))
         return episodes
 
 
 class Players:
     """A Player in this process, and `workers` - 1 in others. Episodes come back in the order asked for."""
 
-    def __init__(self, make_env: Callable[[], gym.Env], workers: int):
-        factory = functools.partial(Player, make_env)
+    def __init__(self, make_env: Callable[[], gym.Env], workers: int, end_at_falls: bool):
+        factory = functools.partial(Player, make_env, end_at_falls)
         self._hosts: list[Host] = [Local(factory()), *(Child(factory) for _ in range(workers - 1))]
 
     def play(

@@ -52,6 +52,7 @@ ALGORITHMS: dict[str, tuple[Callable[[Task, Any, np.random.Generator], Agent], A
     "dqn": (DQN, DQNConfig()),
 }
 _STRETCH = 50  # Actions in each environment for one `advance`. A count, because the clock must not shape a run.
+_LONG_RUN = 100_000  # Steps from which there are enough updates for the large rollouts that suit planes.
 _FIRST_STREAM = 3  # Of reset seeds. Tests use those below.
 
 
@@ -64,6 +65,9 @@ def default_config(algorithm: str) -> Any:
 
 def preset(algorithm: str, given: Mapping[str, Any], traits: Traits) -> dict[str, Any]:
     found = find_preset("skills.control", algorithm, traits.id)
+    steps = given.get("steps", RunConfig.steps)
+    if traits.planes and steps >= _LONG_RUN:
+        found = read_presets("skills.control")["planes"].get(algorithm, {}) | found
     if given.get("over"):  # Over skills it is another problem, with far fewer actions in it.
         found = read_presets("skills.discovery")["over"].get(algorithm, {})
     elif given.get("finetune") and not given.keys() >= finetuning.INHERITED:  # A saved config needs no other run.
@@ -72,7 +76,6 @@ def preset(algorithm: str, given: Mapping[str, Any], traits: Traits) -> dict[str
         found = found | {"normalize_returns": True}
     envs = max(found.get("envs", default_config(algorithm).envs), given.get("workers", 1))
     # A short run has fewer tests, so that each has enough episodes to tell a better policy from a luckier one.
-    steps = given.get("steps", RunConfig.steps)
     return found | {"envs": envs, "eval_every": max(steps // 10, min(steps // 4, 10_000), 1)}
 
 

@@ -11,12 +11,14 @@ import numpy as np
 
 from skills.abstraction.auto.abstraction import AutoAbstraction
 from skills.abstraction.auto.analysis import HOLD, REST, Probes, quietest
+from skills.abstraction.auto.bodies import FEWEST_JOINTS, WALK
 from skills.abstraction.auto.deaths import Play
 from skills.abstraction.auto.memory import is_memory
 from skills.abstraction.observer import Action
 from skills.simulator.simulator import Simulator, Snapshot
 
 _MOST_STATES, _FIRST_STATES, _RESTS, _LONG_REST = 80, 5, 4, 70
+_STARTS, _WALKS = 2, 10
 _BEFORE_SLOW, _SLOW = 20, 4  # After so many states, every other one's actions are held this many times as long.
 _MOST_PLAY, _LOOKS_BACK, _FURTHEST_BACK = 5000, 6, 100  # Steps; deaths that are gone back over, and how far.
 
@@ -29,6 +31,7 @@ class Prober:
         self._left, self._deadline = steps, time.monotonic() + seconds
         self._exact, self._alive = simulator.restore_mode in ("adapter", "copy"), True
         self._actions: Sequence[Action] = range(len(simulator.actions))
+        self._is_body = self._exact and simulator.observer.continuous and np.size(simulator.actions[0]) >= FEWEST_JOINTS
         if simulator.observer.continuous:
             axes = np.eye(np.size(simulator.actions[0]))
             self._actions = [tuple(row) for row in np.vstack((0 * axes[0], axes[:8], -axes[:8])).tolist()]
@@ -47,6 +50,7 @@ class Prober:
             self._wander()
             path = self._path([self._actions[quiet]] * length)
             rests.append(path[~np.isnan(path[:, 0])])
+        walks = self._walks() if self._is_body and self._left >= 2 * _WALKS * _STARTS * WALK else None
         branches, strides = [self._branch(quiet)], [1]
         most = _MOST_STATES if self._exact else 4 * _MOST_STATES
         while (
@@ -55,7 +59,7 @@ class Prober:
             slow = patient and len(branches) >= _BEFORE_SLOW and len(branches) % 2
             strides.append(_SLOW if slow and self._left > _SLOW * count * (HOLD + REST) else 1)
             branches.append(self._branch(quiet, strides[-1]))
-        return Probes(start, np.array(branches), rests, quiet, self._exact, np.array(strides))
+        return Probes(start, np.array(branches), rests, quiet, self._exact, np.array(strides), walks)
 
     def play(self, steered: Sequence[int]) -> list[Play]:
         """Episodes of random play, in an environment that has lives."""
@@ -94,6 +98,22 @@ class Prober:
             if len(ends) > 1:
                 return back - 2
         return None
+
+    def _walks(self) -> np.ndarray:
+        simulator, size, walks = self._simulator, len(np.ravel(self._actions[0])), []
+        for _ in range(_STARTS):
+            simulator.reset(self._rng.getrandbits(32))
+            self._alive = True
+            self._path([self._actions[0]] * _LONG_REST)  # It may have been dropped from a height.
+            self._revive()
+            snapshot = simulator.snapshot()
+            assert snapshot
+            for _ in range(_WALKS):
+                simulator.restore(snapshot, 0, WALK)
+                self._alive = True
+                draws = [tuple(self._rng.uniform(-0.5, 0.5) for _ in range(size)) for _ in range(WALK // 2)]
+                walks.append(self._path([action for action in draws for _ in range(2)]))
+        return np.reshape(walks, (_STARTS, _WALKS, 1 + WALK, -1))
 
     def _branch(self, quiet: int | None, stride: int = 1) -> np.ndarray:
         self._wander(stride)

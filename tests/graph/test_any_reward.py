@@ -68,3 +68,19 @@ def test_past_the_end_of_its_route_a_policy_plays_for_reward(tmp_path):
     policy._state["orders"], policy._flat_first = [first], False
     seen, _ = worlds.play(policy.go_to(None), make())
     assert (len(policy._log), np.mean(np.equal(seen[5:], 5))) == (1, 1)
+
+
+def test_the_flat_worker_leads_where_one_place_pays_again_and_again(tmp_path):
+    class Laps(gym.Env):
+        action_space, observation_space = gym.spaces.Discrete(2), gym.spaces.Discrete(12)
+
+        def reset(self, *, seed=None, options=None):
+            self.at = 0
+            return 0, {}
+
+        def step(self, action):
+            paid, self.at = divmod(self.at + int(action), 12)
+            return self.at, float(paid), False, False, {}
+
+    skills.explore(lambda: gym.wrappers.TimeLimit(Laps(), 100), out=tmp_path, steps=6000, **QUIET)
+    assert (summary(tmp_path)["score"]["mean"], summary(tmp_path)["steps/flat"] > 1500) == (8, True)

@@ -200,3 +200,26 @@ def test_a_node_is_split_by_the_variable_that_an_edge_fails_for(tmp_path, monkey
     policy = skills.explore(env, out=tmp_path, steps=20_000, auto={"probes": 1000}, **QUIET)
     assert summary(tmp_path)["abstraction"] == "position: obs[0]; progress: obs[1]"
     assert worlds.play(policy, env)[1] == 1
+
+
+def test_a_body_s_position_is_where_it_drifts_to_and_not_its_joints_or_its_heading():
+    pytest.importorskip("mujoco")
+    kwargs = {"exclude_current_positions_from_observation": False, "include_cfrc_ext_in_observation": False}
+    assert described(env="Ant-v5", env_kwargs=kwargs, steps=25_000).steered == (0, 1)
+
+
+def test_a_position_is_found_where_the_agent_turns_and_walks_forward():
+    class Walker(gym.Env):
+        action_space, observation_space = spaces.Discrete(3), spaces.Box(0, 30, (3,))
+
+        def reset(self, *, seed=None, options=None):
+            self.state = np.float32([0, 15, 15])
+            return self.state.copy(), {}
+
+        def step(self, action):
+            self.state[0] = (self.state[0] + (action == 1)) % 4
+            self.state[1:] = (self.state[1:] + (action == 2) * np.array(MOVES[1 + int(self.state[0])])).clip(0, 30)
+            return self.state.copy(), 0.0, False, False, {}
+
+    found = described(env=Walker)
+    assert (found.steered, found.rivals) == ((1, 2), (0,))

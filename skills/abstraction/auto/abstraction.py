@@ -16,6 +16,7 @@ from skills.abstraction.nodes import Node
 
 _FINE, _COARSE, _NEAR = 16, 8, 6  # Places in a position's two codes, and steps within which a distance is coded.
 _SIGHT = np.arange(-3, 4)  # The cells of a window, from its centre.
+_WHOLE = 12
 _ELSEWHERE = 5  # How many cells away a node counts as, for each latched variable that differs.
 
 
@@ -149,7 +150,11 @@ class AutoAbstraction(Abstraction):
         gaps = gaps if self.description.memory else _within(gaps, _NEAR) + _NEAR
         parts = [steps / 10, _within(plain, 5), coded, self._rings(np.concatenate((steps, steps / _FINE, gaps)))]
         if window := self.description.window:
-            rows, columns = (np.rint(values[n] + window.stride * _SIGHT).astype(int) for n in (window.y, window.x))
+            rows, columns = (
+                np.linspace(0, side - 1, min(side, _WHOLE)) if n is None else values[n] + window.stride * _SIGHT
+                for n, side in zip((window.y, window.x), grids[window.grid].shape[1:], strict=True)
+            )
+            rows, columns = rows.round().astype(int), columns.round().astype(int)
             seen = grids[window.grid].take(rows, 1, mode="wrap").take(columns, 2, mode="wrap").ravel()
             parts.append(seen if seen.dtype == bool else np.arcsinh(seen, dtype=np.float32))
         return np.concatenate((*parts, [1.0]), dtype=np.float32)

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skills.abstraction.auto import memory
+from skills.abstraction.auto import bodies, memory
 from skills.abstraction.auto.description import Description, Window
 from skills.abstraction.auto.variables import Variable
 
 HOLD, REST = 4, 4  # Steps in a branch: of its action, and then of the quietest one.
 _MOST_STEERED, _MOST_RELATIVE, _MOST_LEVELS, _FEW_LEVELS = 6, 6, 16, 4
 _MANY = 64  # Variables, as in a memory or a picture, where most are copies or are of no use.
+_WIDEST = 1000  # Steps that a position spans in the probes. A variable with a wider range was only jolted.
+_SWAYED = 0.2  # The share of states in which an action must push a variable, if not always the same way.
 _SURE = 3.5  # Standard errors by which a push must stand out.
 _FLICKER = 0.08  # A variable that changes at more of the steps than this is not latched.
 
@@ -25,6 +27,7 @@ class Probes(NamedTuple):
     quiet: int  # That action.
     exact: bool  # Whether the branches of a state began in it, with the same seed.
     strides: np.ndarray  # [S]: the steps between two rows of a state's branches.
+    walks: np.ndarray | None = None  # For a body, as `drifters` takes them.
 
 
 def quietest(branches: np.ndarray) -> int:
@@ -64,6 +67,8 @@ def analyse(
     smooth = memory.smoothness(seen, changes) if memory.is_memory(seen) else None
     steered, units = _steered(probes, seen, {*pinned, *excluded}, smooth)
     at_rest = np.concatenate([changes[:0], *(_while_still(path, steered, units) for path in probes.rests)])
+    if probes.walks is not None and (drifting := bodies.drifters(probes.walks, {*pinned, *excluded}))[0]:
+        steered, units = drifting
     restless = (at_rest != 0).sum(axis=0) >= 2
     moving = restless | ((changes != 0).mean(axis=0) > _FLICKER)
     levels = [np.unique(column) for column in seen.T]
@@ -74,7 +79,9 @@ def analyse(
         if len(levels[n]) > len(seen) / 50 + _MOST_LEVELS and changes[:, n].var() > 1.3 * seen[:, n].var()
     ]
     others = [n for n in numbers if n not in steered]
-    latched = [n for n in others if n in pinned or not (moving[n] or variables[n].axis or n in excluded)]
+    # What each reset draws anew, such as a goal, would make every episode's nodes new.
+    drawn = [n for n in others if len(levels[n]) > _MOST_LEVELS and (levels[n] % 1).any()]
+    latched = [n for n in others if n in pinned or not (moving[n] or variables[n].axis or n in (*excluded, *drawn))]
     shown = [n for n in others if n not in noise and not (variables[n].axis and len(levels[n]) == 1)]
     coded = [code for n in shown if (code := _code(n, variables[n], levels[n], len(variables)))]
     whole = bool((seen % 1 == 0).all())
@@ -113,12 +120,12 @@ def analyse(
 
 
 def window(found: Description, variables: Sequence[Variable], grid_starts: Sequence[int]) -> Window | None:
-    """Around the first thing in a picture or in planes that is steered."""
+    """Around the first thing in a picture or in planes that is steered, or else all of the first ones."""
     for number, unit in zip(found.steered, found.units, strict=True):
         if axis := variables[number].axis:
             x = number - (axis == "y")
             return Window(int(np.searchsorted(grid_starts, number)) - 1, x, x + 1, max(1.0, unit))
-    return None
+    return Window(0, None, None, 1.0) if grid_starts else None
 
 
 def _steered(
@@ -130,10 +137,14 @@ def _steered(
     """
     moves = probes.branches - probes.branches[:, :, :1]
     # Against the quietest branch, whatever does not depend on the action cancels.
-    apart = np.nan_to_num(moves - moves[:, probes.quiet, None])
+    apart = moves - moves[:, probes.quiet, None]
+    for step in range(HOLD, apart.shape[2]):  # An episode that ends at rest leaves things as they last were.
+        apart[:, :, step] = np.where(np.isnan(apart[:, :, step]), apart[:, :, step - 1], apart[:, :, step])
+    apart = np.nan_to_num(apart)
     apart *= np.abs(apart) > 1e-4 * np.ptp(seen, axis=0)
     pushed, stayed = np.sign(apart[:, :, HOLD]), np.sign(apart[:, :, -1])
-    signs = np.where(pushed == stayed, stayed, 0)
+    lasts = np.abs(apart[:, :, -1]) >= 0.2 * np.abs(apart[:, :, HOLD])  # A speed fades, and keeps its sign.
+    signs = np.where((pushed == stayed) & lasts, stayed, 0)
     sureness = np.abs(signs.sum(axis=0)) / np.sqrt(np.maximum(1, np.abs(pushed).sum(axis=0)))
     # A position goes on changing while the action is held. A flag, such as the way that the agent faces, does not.
     onward = (np.abs(apart[:, :, HOLD]) > 1.2 * np.abs(apart[:, :, HOLD // 2])).sum(axis=(0, 1))
@@ -141,7 +152,13 @@ def _steered(
     # Where branches began apart, chance alone makes differences, so the push is measured against those.
     enough = _SURE if not probes.exact else min(_SURE - 1, 0.4 * len(moves) ** 0.5)
     merits = scores * (scores > enough)
-    if smooth is not None:
+    if smooth is None and probes.exact:
+        # Which way an action pushes may depend on the state, as on a heading. Such a variable must hold still at rest,
+        # unless nothing else is steered.
+        swayed = np.abs(signs).mean(axis=0).max(axis=0) * (onward > 0.2 * np.abs(pushed).sum(axis=(0, 1)))
+        still = ~np.nan_to_num(moves[:, probes.quiet]).any(axis=(0, 1))
+        merits = np.where(merits, merits, swayed * (swayed > _SWAYED) * (still | (not merits.any())))
+    elif smooth is not None:
         shares = onward / np.maximum(1, np.abs(pushed).sum(axis=(0, 1)))
         pushes = pushed.sum(axis=0) / np.sqrt(np.maximum(1, np.abs(pushed).sum(axis=0)))
         both_ways = (pushes.max(axis=0) > enough) & (pushes.min(axis=0) < -enough)
@@ -152,13 +169,14 @@ def _steered(
         if smooth is not None and merits[number] < (0.9 if len(steered) >= 2 else 0.1) * merits.max():
             break
         copies = any(_alike(signs[..., number], signs[..., other], seen.shape[1] > _MANY) for other in steered)
-        path = (apart if probes.exact else moves)[quick, sureness[:, number].argmax(), : 1 + HOLD, number]
+        own = apart if probes.exact and scores[number] > enough else moves
+        path = own[quick, sureness[:, number].argmax(), : 1 + HOLD, number]
         sizes = np.abs(np.diff(path)) if smooth is None else np.array([memory.UNIT])
         sizes = sizes[sizes > 0]
         if number in barred or copies or not sizes.size or len(steered) == _MOST_STEERED:
             continue
         unit = float(np.median(sizes[sizes >= 0.3 * np.quantile(sizes, 0.9)]))
-        if np.ptp(seen[:, number]) > 2.5 * unit:
+        if 2.5 * unit < np.ptp(seen[:, number]) < _WIDEST * unit:
             steered.append(number)
             units.append(unit)
     order = np.argsort(steered) if smooth is None else np.arange(len(steered))

@@ -9,8 +9,8 @@ class Window(NamedTuple):
     """A part of some planes or of a picture, which keeps the agent at its centre."""
 
     grid: int  # Which of the observation's.
-    x: int  # The variables of that centre.
-    y: int
+    x: int | None  # The variables of that centre. Without them it is the whole, at up to 12 cells a side.
+    y: int | None
     stride: float  # Between two of its cells.
 
 

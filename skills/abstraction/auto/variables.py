@@ -93,20 +93,21 @@ def _numbers(name: str, leaf: Any) -> list[Variable]:
 
 def _of_colours(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> np.ndarray:
     colours = (red * 16 + green * 4 + blue).ravel().astype(np.intp)
-    return _centres(*(np.bincount(colours, weights, COLOURS) for weights in (None, *_coordinates(red.shape))))
-
-
-@functools.cache
-def _coordinates(shape: tuple[int, ...]) -> np.ndarray:
-    """Of each pixel: its column, and then its row."""
-    return np.indices(shape, float).reshape(2, -1)[::-1]
+    return _centres(np.array([np.bincount(colours, weights, COLOURS) for weights in _moments(red.shape)]).T)
 
 
 def _of_planes(planes: np.ndarray) -> np.ndarray:
-    weights, (_, height, width) = planes.astype(np.float64), planes.shape
-    return _centres(weights.sum((1, 2)), weights.sum(1) @ np.arange(width), weights.sum(2) @ np.arange(height))
+    return _centres(planes.reshape(len(planes), -1).dot(_moments(planes.shape[1:]).T))
 
 
-def _centres(count: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    divisor = np.where(count, count, 1)
-    return np.stack((count, x / divisor, y / divisor), axis=1).ravel()
+@functools.cache
+def _moments(shape: tuple[int, ...]) -> np.ndarray:
+    """[3, H * W]: for each cell 1, its column and its row."""
+    rows, columns = np.indices(shape, float).reshape(2, -1)
+    return np.array((np.ones_like(rows), columns, rows))
+
+
+def _centres(sums: np.ndarray) -> np.ndarray:
+    """From each thing's sums of the moments [N, 3], its count and its centre."""
+    sums[:, 1:] /= sums[:, :1] + (sums[:, :1] == 0)
+    return sums.ravel()

@@ -11,4 +11,6 @@ class Traits:
     atari: bool = False
     offers_ram: bool = False  # Whether the argument obs_type="ram" would make the RAM its observation.
     sticky: float = 0.0  # The chance that it repeats an action by itself.
+    planes: bool = False  # Whether it is seen through small grids, and no image.
+    body: bool = False  # Whether it has many continuous actions, as a body with joints does.
     scales_rewards: bool = False  # Whether it has a NormalizeReward, which a run switches off.

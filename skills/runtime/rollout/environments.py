@@ -11,16 +11,21 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from skills.core import layers
 from skills.core.errors import InputError, describe
 from skills.core.masks import with_masks
+from skills.core.pixels import images, is_planes
+from skills.core.spaces import leaves
 from skills.core.wrappers import SHIMMY, Conditions, Guarded, with_modern_resets
 from skills.runtime.config import imports
 from skills.runtime.config.spec import Spec, make_spec
 from skills.runtime.config.traits import Traits
 from skills.runtime.rollout import sources
+
+_JOINTS = 3  # The fewest continuous actions of a body.
 
 
 def new_spec(
@@ -71,6 +76,9 @@ def traits_of(spec: Spec, scoring: bool = False) -> Traits:
             atari=atari,
             offers_ram=atari and by_id and env.observation_space == core.observation_space,
             sticky=layers.stickiness(env),
+            planes=any(is_planes(leaf) for _, leaf in leaves(env.observation_space))
+            and not images(env.observation_space),
+            body=isinstance(env.action_space, gym.spaces.Box) and np.prod(env.action_space.shape).item() >= _JOINTS,
             scales_rewards=layers.unscale_rewards(env),
         )
 
