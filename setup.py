@@ -35,7 +35,14 @@ setup(
         # From 3.12, Gymnasium-Robotics 1.4.2 fails an assertion when it makes Fetch, Hand or Franka.
         "mujoco": ["gymnasium[mujoco]", "gymnasium-robotics>=1.4", "mujoco>=3.3.6,<3.12"],
         "ray": ["ray>=2.48"],  # Workers on 2.45 and earlier crash when torch frees an array.
-        "bench": ["sbx-rl>=0.28", "stable-baselines3>=2.9"],
+        "bench": [
+            "bsuite>=0.3.5",
+            "crafter>=1.8",
+            "minatar>=1.0.15",
+            "ogbench>=1.2",
+            "sbx-rl>=0.28",
+            "stable-baselines3>=2.9",
+        ],
         "dev": [
             *("import-linter", "mypy", "ruff", "types-PyYAML", "types-tqdm"),
             *("opencv-python-headless", "playwright", "pydot", "pytest", "pytest-xdist"),

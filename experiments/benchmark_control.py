@@ -18,6 +18,7 @@ import contextlib
 import importlib
 import itertools
 import json
+import math
 import os
 import resource
 import subprocess
@@ -36,12 +37,43 @@ Actor = Callable[[Any], Any]
 
 
 class Task(NamedTuple):
-    env: str
-    score: float
+    env: Any
+    score: float  # Infinite for a task that shows speed alone, and has no tests.
     stretch: int  # Steps between tests.
     budget: int
     ours: dict[str, Any]
     theirs: dict[str, Any]
+    pictures: bool = False  # SBX has no like network for these.
+
+
+def breakout() -> Any:
+    from minatar.gym import BaseEnv
+
+    return BaseEnv("breakout", use_minimal_action_set=True)
+
+
+def pong() -> Any:
+    import gymnasium as gym
+
+    game = gym.make("ale_py:ALE/Pong-v5", frameskip=1)
+    return gym.wrappers.FrameStackObservation(gym.wrappers.AtariPreprocessing(game), 4)
+
+
+def planes_extractor() -> type:
+    """The network through which we read MinAtar's planes, for Stable-Baselines3."""
+    from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+    from torch import nn
+
+    class Planes(BaseFeaturesExtractor):
+        def __init__(self, space: Any):
+            super().__init__(space, 50)
+            narrow = nn.Linear(16 * 8 * 8, 50), nn.LayerNorm(50, elementwise_affine=False), nn.Tanh()
+            self.layers = nn.Sequential(nn.Conv2d(space.shape[2], 16, 3), nn.ReLU(), nn.Flatten(), *narrow)
+
+        def forward(self, planes: Any) -> Any:
+            return self.layers(planes.permute(0, 3, 1, 2)) / 4
+
+    return Planes
 
 
 # What the peers do not do is switched off in ours.
@@ -76,6 +108,21 @@ TASKS = {
     ),
     "sac": Task("Pendulum-v1", -200, 1000, 8000, OUR_PENDULUM | {"temperature": 1.0}, THEIR_PENDULUM),
     "td3": Task("Pendulum-v1", -200, 1000, 10_000, OUR_PENDULUM | {"noise": 0.1}, THEIR_PENDULUM),
+    "ppo-minatar": Task(
+        *(breakout, math.inf, 8192, 32_768),
+        {"envs": 32, "rollout": 64, "batch_size": 256, "epochs": 3, "hidden": (64, 64), "entropy_weight": 0.01},
+        {"n_steps": 64, "batch_size": 256, "n_epochs": 3, "ent_coef": 0.01},
+        pictures=True,
+    ),
+    "dqn-atari": Task(
+        *(pong, math.inf, 400, 1600),
+        {"lr": 1e-4, "batch_size": 32, "warmup": 100, "update_every": 4, "update_ratio": 0.25, "target_period": 250}
+        | {"final_epsilon": 0.01, "epsilon_share": 0.1, "hidden": (512,), "frames": 1, "replay_size": 10_000}
+        | {"double": False, "dueling": False, "n_step": 1, "noise_correlation": 0.0},
+        {"learning_rate": 1e-4, "batch_size": 32, "learning_starts": 100, "train_freq": 4, "buffer_size": 10_000}
+        | {"target_update_interval": 1000, "exploration_final_eps": 0.01, "exploration_fraction": 0.1},
+        pictures=True,
+    ),
 }
 
 
@@ -102,9 +149,14 @@ def learn_theirs(library: str, algorithm: str, seed: int, pause: Callable[[int, 
     settings = task.theirs | {"policy_kwargs": {"net_arch": list(task.ours["hidden"])}}
     if algorithm == "td3":
         settings["action_noise"] = NormalActionNoise(np.zeros(1), np.full(1, task.ours["noise"]))
+    if task.env is breakout:
+        own = {"features_extractor_class": planes_extractor(), "share_features_extractor": False}
+        settings["policy_kwargs"] |= own | {"activation_fn": sys.modules["torch"].nn.ReLU}
+    if task.env is pong:  # Its CnnPolicy ends with the layer of 512.
+        settings["policy_kwargs"] = {"net_arch": []}
     env = make_vec_env(task.env, task.ours.get("envs", 1), seed)
     kind = getattr(sys.modules[library], algorithm.partition("-")[0].upper())
-    model = kind("MlpPolicy", env, seed=seed, device="cpu", **settings)
+    model = kind("CnnPolicy" if task.env is pong else "MlpPolicy", env, seed=seed, device="cpu", **settings)
 
     def on_step(*_: Any) -> bool:
         steps = model.num_timesteps
@@ -120,12 +172,13 @@ def serve(library: str, algorithm: str, seed: int) -> None:
 
     torch.set_num_threads(1)
     importlib.import_module("skills.methods.training" if library == "skills" else library)
-    env, seconds, busy = gym.make(TASKS[algorithm].env), 0.0, 0.0
+    task, seconds, busy = TASKS[algorithm], 0.0, 0.0
+    env = task.env() if task.pictures else gym.make(task.env)
 
     def pause(steps: int, act: Actor) -> bool:
         nonlocal began, seconds, busy
         seconds, busy, total = seconds + time.perf_counter() - began[0], busy + time.process_time() - began[1], 0.0
-        for episode in range(TEST_EPISODES):
+        for episode in range(TEST_EPISODES * (task.score < math.inf)):
             (obs, _), over = env.reset(seed=1000 + episode), False
             while not over:
                 obs, reward, terminated, truncated, _ = env.step(act(obs))
@@ -156,6 +209,7 @@ def answer(child: subprocess.Popen[str]) -> Any:
 
 def compare(algorithm: str, seed: int, pythons: dict[str, str], quick: bool) -> Iterator[dict[str, Any]]:
     task = TASKS[algorithm]
+    pythons = {library: python for library, python in pythons.items() if not (task.pictures and library == "sbx")}
     curves: dict[str, list[Any]] = {library: [] for library in pythons}
     with contextlib.ExitStack() as stack:
         children, versions = {}, {}

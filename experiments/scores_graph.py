@@ -69,8 +69,17 @@ TASKS = {
     "pitfall-10m": Task("ALE/Pitfall-v5", 2_500_000, episodes=30),
     "pitfall-40m": Task("ALE/Pitfall-v5", 10_000_000, episodes=30),
 }
-METHODS = ("graph", "paper", "ppo", "sac", "dqn")
-RIVALS = {"ppo": {"entropy_weight": 0.01}}  # Without a bonus, PPO settles on noise before it has met a sparse reward.
+for name, game in (("montezuma", "MontezumaRevenge"), ("private-eye", "PrivateEye"), ("pitfall", "Pitfall")):
+    TASKS.setdefault(f"{name}-1m", Task(f"ALE/{game}-v5", 250_000, episodes=30))
+    for frames, steps in (("1m", 250_000), ("4m", 1_000_000), ("20m", 5_000_000)):
+        TASKS[f"{name}-auto-{frames}"] = Task(f"ALE/{game}-v5", steps, graph={"abstraction": "auto"}, episodes=30)
+METHODS = ("graph", "paper", "ppo", "sac", "dqn", "ppo-rnd", "dqn-rnd", "sac-her")
+RIVALS: dict[str, dict[str, Any]] = {
+    "ppo": {"entropy_weight": 0.01},  # Without it, PPO settles on noise before it has met a sparse reward.
+    "ppo-rnd": {"entropy_weight": 0.01, "bonus": "rnd"},
+    "dqn-rnd": {"bonus": "rnd"},
+    "sac-her": {"her": True, "update_ratio": 0.1},
+}
 
 
 def measure(name: str, task: Task, method: str, seed: int, folder: Path) -> dict[str, Any]:
@@ -83,7 +92,7 @@ def measure(name: str, task: Task, method: str, seed: int, folder: Path) -> dict
     elif method in ("graph", "paper"):
         skills.explore(task.env, **settings, **task.graph, **({"preset": "paper"} if method == "paper" else {}))
     else:
-        skills.train(method, task.env, gif_seconds=0, **settings, **RIVALS.get(method, {}))
+        skills.train(method.partition("-")[0], task.env, gif_seconds=0, **settings, **RIVALS.get(method, {}))
     summary = json.loads((run / "summary.json").read_text())
     score = skills.evaluate(run, episodes=task.episodes, seed=1000 + seed, env=task.env)
     return {
@@ -94,7 +103,7 @@ def measure(name: str, task: Task, method: str, seed: int, folder: Path) -> dict
         "std": round(score["std"], 3),
         "median": round(float(np.median(score["returns"])), 3),
         "success": round(float(np.mean(np.array(score["returns"]) > 0)), 3),
-        **{key: summary.get(key) for key in ("best_found", "steps", "eval_steps", "seconds")},
+        **{key: summary.get(key) for key in ("best_found", "steps", "eval_steps", "seconds", "abstraction")},
         "workers": json.loads((run / "config.json").read_text())["workers"],
     }
 

@@ -16,6 +16,8 @@ SCRIPTS = {
     "benchmark_growth": ("", "'microseconds_a_step'"),
     "benchmark_release": ("", "'seconds_to_solve'"),
     "benchmark_stack": ("", "'ratios'"),
+    "locomotion": ("", "covers"),
+    "outside": ("", "method=random"),
     "scores_control": ("", "after 2,000 steps"),
     "scores_graph": ("", "method=ppo"),
     "skills_against_flat": ("", "method=sac"),
@@ -24,7 +26,7 @@ SCRIPTS = {
 
 
 def test_every_script_is_listed():
-    assert {path.stem for path in FOLDER.glob("*.py")} == {*SCRIPTS, "result_files"}
+    assert {path.stem for path in FOLDER.glob("*.py")} == {*SCRIPTS, "outside_worlds", "result_files"}
 
 
 @pytest.mark.parametrize("name", SCRIPTS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import itertools
 import math
+import os
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any, ClassVar, Literal, Self, TypeVar
@@ -25,6 +26,9 @@ CPU = torch.device("cpu")
 _NARROW = 50
 _ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 _MATMUL: Any = getattr(torch.backends.mkldnn, "matmul", SimpleNamespace(fp32_precision=None))  # From torch 2.9.
+_MATRIX_UNITS = hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get("amx_bf16"))
+_MATRIX_UNITS &= "ONEDNN_MAX_CPU_ISA" not in os.environ
+_MANY_PIXELS = 2**19  # In a batch, from which convolutions gain by bfloat16.
 
 
 def diverged(what: str) -> RunError:
@@ -268,9 +272,10 @@ class ConvNet(Stateful):
             weights = (tensor.detach() if frozen else tensor for tensor in filters)
             # Nothing learns from a pixel's gradient. With channels last, convolutions take a third less time.
             seen = x.detach()[:, begin:end].unflatten(1, grid).contiguous(memory_format=torch.channels_last)
-            for _, _, stride in convolutions(*grid[1:]):
-                seen = F.conv2d(seen, next(weights), next(weights), stride).relu_()
-            seen = seen.flatten(1)
+            with torch.autocast("cpu", enabled=_MATRIX_UNITS and x.is_cpu and seen.numel() >= _MANY_PIXELS):
+                for _, _, stride in convolutions(*grid[1:]):
+                    seen = F.conv2d(seen, next(weights), next(weights), stride).relu_()
+            seen = seen.flatten(1).float()
             if self.narrow:
                 seen = F.layer_norm(F.linear(seen, *weights), [_NARROW]).tanh() / 4
             features.append(seen)
