@@ -10,7 +10,6 @@ import pytest
 FOLDER = Path(__file__).parents[1] / "experiments"
 # A script's further arguments, and something that it prints.
 SCRIPTS = {
-    "ablation": ("", "'without': 'reuse'"),
     "benchmark_atari": ("", "'share'"),
     "benchmark_control": ("--algorithms dqn-small --libraries skills", "steps_per_second="),
     "benchmark_growth": ("", "'microseconds_a_step'"),
@@ -18,6 +17,7 @@ SCRIPTS = {
     "benchmark_stack": ("", "'ratios'"),
     "locomotion": ("", "covers"),
     "outside": ("", "method=random"),
+    "rooms": ("", "variant=shared"),
     "scores_control": ("", "after 2,000 steps"),
     "scores_graph": ("", "method=ppo"),
     "skills_against_flat": ("", "method=sac"),
