@@ -8,12 +8,20 @@ import pytest
 
 import skills
 from skills.cli import main
+from skills.runtime.parallel.threads import one_thread
 
 
 class Outcome(NamedTuple):
     status: int
     out: str
     err: str
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_thread():
+    """Idle threads spin, which beside the other test process makes small products tens of times slower."""
+    with one_thread():
+        yield
 
 
 @pytest.fixture

@@ -152,6 +152,7 @@ class Result:
     trace: Trace | None = None  # If the run asks for them.
     score: float = 0.0  # Of the episode, at the rollout's end.
     rewarded: int = 0  # Steps that had a reward, and did not end the episode.
+    varied: bool = False  # Whether any reward was other than the usual cost of a step.
     died: bool = False
     revived: bool = False  # Whether the signs of a death proved false.
     penalised: bool = False

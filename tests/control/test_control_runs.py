@@ -83,7 +83,12 @@ def test_a_preset_is_saved_in_the_config_and_the_users_setting_wins(tmp_path):
 
 def test_every_preset_is_valid_and_names_a_real_environment():
     ids = {name.rpartition("-v")[0]: name for name in sorted(gym.registry)}
-    for algorithm, table in read_presets("skills.control").items():
+    presets = read_presets("skills.control")
+    for algorithm, settings in presets.pop("planes").items():
+        long, short = (new_spec("train", algorithm, {"env": "MiniGrid-Empty-5x5-v0", "steps": n}) for n in (1e5, 1e4))
+        assert long.to_dict().items() >= settings.items()
+        assert short.config.envs == 8
+    for algorithm, table in presets.items():
         for name, settings in table.items():
             config = new_spec("train", algorithm, {"env": ids[name]}).to_dict()
             assert json.loads(json.dumps(config)).items() >= settings.items()

@@ -123,6 +123,8 @@ def test_every_preset_is_valid():
     for algorithm, settings in presets.pop("over").items():
         config = new_spec("train", algorithm, {"env": "CartPole-v1", "over": "run"}).to_dict()
         assert json.loads(json.dumps(config)).items() >= settings.items()
+    for algorithm, settings in presets.pop("body").items():
+        assert new_spec("discover", algorithm, {"env": "Hopper-v5"}).to_dict().items() >= settings.items()
     for algorithm, table in presets.items():
         for family, settings in table.items():
             env = next(name for name in gym.registry if name.startswith(family))

@@ -163,7 +163,9 @@ def test_where_nothing_is_steered_it_says_so_and_learns_flat(tmp_path):
 
 def test_on_a_game_with_an_adapter_it_uses_only_the_console():
     pytest.importorskip("ale_py")
-    found = inspect(new_spec("explore", "", {"env": "ALE/MontezumaRevenge-v5", "abstraction": "auto"}))
+    found = inspect(
+        new_spec("explore", "", {"env": "ALE/MontezumaRevenge-v5", "abstraction": "auto", "steps": 100_000})
+    )
     assert (found.auto.steered, found.privileged) == ((42, 43), "the console's RAM")
     assert found.task.actions + len(found.auto.duplicates) == 18
 
@@ -223,3 +225,20 @@ def test_a_position_is_found_where_the_agent_turns_and_walks_forward():
 
     found = described(env=Walker)
     assert (found.steered, found.rivals) == ((1, 2), (0,))
+
+
+def test_what_runs_its_course_is_no_ground_for_a_split():
+    class Hopper(gym.Env):
+        action_space, observation_space = spaces.Discrete(3), spaces.Box(0, 200, (2,))
+
+        def reset(self, *, seed=None, options=None):
+            self.x = self.air = 0
+            return np.float32([0, 0]), {}
+
+        def step(self, action):
+            self.x = min(200, self.x + bool(self.air or action))
+            self.air = self.air - 1 if self.air else 2 * (action == 2)
+            return np.float32([self.x, self.air]), 0.0, self.x == 200, False, {}
+
+    found = described(env=Hopper)
+    assert (found.steered, found.moving, found.rivals) == ((0,), (1,), ())

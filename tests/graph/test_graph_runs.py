@@ -145,7 +145,7 @@ def test_the_ppo_worker_needs_only_an_abstraction(tmp_path):
 
 
 def test_the_first_edges_of_montezuma_are_learned(tmp_path):
-    settings = QUIET | {"workers": 1, "eval_episodes": 1, "eval_every": 10**6, "edge.wait": 16}
+    settings = QUIET | {"workers": 1, "eval_episodes": 1, "eval_every": 10**6, "edge.wait": 16, "episode_limit": 600}
     policy = skills.explore("ALE/MontezumaRevenge-v5", out=tmp_path, steps=60_000, **settings)
     assert policy.graph.number_of_edges() >= 4
     env = gym.make("ALE/MontezumaRevenge-v5", obs_type="ram", max_episode_steps=600)

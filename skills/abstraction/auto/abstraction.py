@@ -16,7 +16,7 @@ from skills.abstraction.nodes import Node
 
 _FINE, _COARSE, _NEAR = 16, 8, 6  # Places in a position's two codes, and steps within which a distance is coded.
 _SIGHT = np.arange(-3, 4)  # The cells of a window, from its centre.
-_WHOLE = 12
+_WHOLE, _MOST_NAMED = 12, 5
 _ELSEWHERE = 5  # How many cells away a node counts as, for each latched variable that differs.
 
 
@@ -118,7 +118,9 @@ class AutoAbstraction(Abstraction):
 
     def name(self, node: Any) -> str:
         cells = [f"{self.variables[n].name} in cell {cell}" for n, cell in zip(self._steered, node, strict=False)]
-        return ", ".join(cells + [self._named(*pair) for pair in node[-1]]) or "anywhere"
+        pairs = sorted(node[-1], key=lambda pair: pair[0] != self.description.area)
+        more = [f"and {len(pairs) - _MOST_NAMED} more"] * (len(pairs) > _MOST_NAMED)
+        return ", ".join(cells + [self._named(*pair) for pair in pairs[:_MOST_NAMED]] + more) or "anywhere"
 
     def distance(self, one: Any, other: Any) -> float:
         cells = sum(abs(first - second) for first, second in zip(one[:-1], other[:-1], strict=True))

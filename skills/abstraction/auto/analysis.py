@@ -99,7 +99,9 @@ def analyse(
     if smooth is not None:
         gliders = memory.gliders(smooth, [n for n in shown if restless[n]])
         relative = tuple((number, place) for number in gliders for place in range(min(2, len(steered))))
-    rivals = [n for n in shown if n not in (*latched, *excluded) and not restless[n] and len(levels[n]) <= _FEW_LEVELS]
+    # A lever stays as it was left. What runs its course, as a jump does, is the worker's to deal with.
+    runs_on = restless | np.nan_to_num(np.diff(branches[:, :, HOLD:], axis=2)).any(axis=(0, 1, 2))
+    rivals = [n for n in shown if n not in (*latched, *excluded) and not runs_on[n] and len(levels[n]) <= _FEW_LEVELS]
     return Description(
         start=tuple(probes.start.tolist()),
         steered=tuple(steered),

@@ -143,6 +143,7 @@ class Rollout:
         harmful = self.task.harmful(step.place, step.reward, step.life_lost)
         result.died |= step.life_lost or (harmful and step.over)
         result.rewarded += step.reward != 0 and not nodes.ending_of(step.place)
+        result.varied |= step.reward != self.task.step_cost
         result.penalised |= step.reward < self.task.step_cost
         worth_having = moment.score > before or (not harmful and nodes.ending_of(step.place))
         if worth_having and moment.elapsed <= simulator.limit:

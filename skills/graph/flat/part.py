@@ -90,7 +90,7 @@ class FlatWorker(Part):
         self.seen, self.rewarded = self.seen + result.steps, self.rewarded + result.rewarded
         if not self.active:
             return
-        self.varied |= bool(result.trace and (result.trace.rewards != self.task.step_cost).any())
+        self.varied |= result.varied
         self.recurs = self.recurs or bool(result.trace and result.rewarded >= _REPEATS and self._recurs(result.trace))
         share, own = self._share(), isinstance(request, FlatPlay)
         contest = (isinstance(request, FlatPlay) and not request.epsilon) or (

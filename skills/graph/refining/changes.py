@@ -20,10 +20,22 @@ _TICKS = 4  # Different changes, with no such event, that show a counter.
 
 
 class Changes(Stateful):
-    saved = ("count", "at_rest", "flickers", "returns", "at_doors", "eventful", "uneventful", "steps", "resting")
+    saved = (
+        "count",
+        "idling",
+        "at_rest",
+        "flickers",
+        "returns",
+        "at_doors",
+        "eventful",
+        "uneventful",
+        "steps",
+        "resting",
+    )
 
     def __init__(self) -> None:
         self.count: Counter[int] = Counter()
+        self.idling: Counter[int] = Counter()  # Changes under the idle action, whether or not the agent moved.
         self.at_rest: Counter[int] = Counter()
         self.flickers: Counter[int] = Counter()
         self.returns: Counter[int] = Counter()  # Rollouts in which it went back to a value, with no event.
@@ -46,6 +58,7 @@ class Changes(Stateful):
             before, after, near = dict(contexts[step]), dict(contexts[step + 1]), _around(step)
             changed = [number for number in before | after if before.get(number) != after.get(number)]
             self.count.update(changed)
+            self.idling.update(changed if found.idle is not None and trace.actions[step] == found.idle else ())
             self.at_rest.update(changed if still[step] else ())
             own.update(changed if moves[step] < _JUMP else ())
             if not found.memory:
@@ -68,6 +81,9 @@ class Changes(Stateful):
     def moves_by_itself(self, number: int) -> bool:
         """It changes nearly as readily at rest as at other times."""
         return self.at_rest[number] >= max(_EVIDENCE, 0.3 * self.count[number] * self.resting / max(1, self.steps))
+
+    def stays_put(self, number: int) -> bool:
+        return not (self.idling[number] or self.moves_by_itself(number))
 
     def is_fleeting(self, number: int, memory: bool) -> bool:
         """Most of a memory means nothing, so there progress must mostly come with a new room or a reward."""

@@ -75,7 +75,7 @@ class Refiner(Part):
             gone |= {number} if edge and count > edge.total_successes else set()
         if not gone:
             return found
-        rivals = () if found.memory else sorted(number for number in gone if not changes.moves_by_itself(number))
+        rivals = () if found.memory else sorted(number for number in gone if changes.stays_put(number))
         return found._replace(
             latched=tuple(number for number in found.latched if number not in gone),
             moving=(*found.moving, *sorted(gone)),
@@ -119,5 +119,5 @@ class Refiner(Part):
         self._context.sync.description = self.auto.description if self.auto else None
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        if "near_misses" in state:  # The first release had no automatic abstraction.
+        if "idling" in state.get("changes", ()):  # The first release had no automatic abstraction.
             super().load_state_dict(state)
