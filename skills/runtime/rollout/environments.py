@@ -78,7 +78,9 @@ def traits_of(spec: Spec, scoring: bool = False) -> Traits:
             sticky=layers.stickiness(env),
             planes=any(is_planes(leaf) for _, leaf in leaves(env.observation_space))
             and not images(env.observation_space),
-            body=isinstance(env.action_space, gym.spaces.Box) and np.prod(env.action_space.shape).item() >= _JOINTS,
+            body=not atari
+            and isinstance(env.action_space, gym.spaces.Box)
+            and np.prod(env.action_space.shape).item() >= _JOINTS,
             scales_rewards=layers.unscale_rewards(env),
         )
 
