@@ -34,6 +34,7 @@ class DQNConfig(OffPolicyConfig):
     target_period: int = setting(100, "gradient steps between copies to the target network", low=1)
     double: bool = setting(True, "the online network picks the action that the target network scores")
     dueling: bool = setting(True, "learn a state's value apart from its actions' advantages")
+    advantage: float = setting(0.0, "weight of advantage learning, which widens action gaps", low=0, high=0.99)
     final_epsilon: float = setting(0.05, "chance of a random action, once it has fallen from 1", low=0, high=1)
     epsilon_share: float = setting(0.2, "share of the run over which that chance falls", above=0, high=1)
     noise_correlation: float = setting(0.5, "chance that a random action is held for another step", low=0, high=0.999)
@@ -114,10 +115,15 @@ class DQN(Stateful):
         # From here on the rows are few, so numpy's cheaper calls matter more than the device.
         readouts, targets = self._action_readouts[rows["action"][:, 0]], wanted.numpy(force=True)
         shares, errors = readouts * (weights / config.batch_size)[:, None], np.empty_like(targets)
+        ruled_out = self.experience.inputs.barred(rows["obs"]) if config.advantage else None
         for begin in range(0, len(slots), config.batch_size):
             own = slice(begin, begin + config.batch_size)
             output, pullback = with_pullback(self.online, batch.obs[own])
             q = np.vecdot(output.numpy(force=True), readouts[own])
+            if config.advantage:  # Bellemare et al. (2016)
+                values = output.numpy(force=True).dot(self._action_readouts.T)
+                best = without(values, None if ruled_out is None else ruled_out[own]).max(1)
+                targets[own] -= config.advantage * np.maximum(best - q, 0)
             errors[own] = error = q - targets[own]
             slope = np.minimum(np.maximum(error, -1), 1)  # Of the Huber loss.
             self.optimizer.step(pullback(torch.from_numpy(slope[:, None] * shares[own]).to(output.device)), lr_scale)

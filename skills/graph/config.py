@@ -126,6 +126,9 @@ class FlatConfig:
     share: float = setting(0.8, "its largest share of the steps; 0 does without it", low=0, high=0.95)
     hidden: tuple[int, ...] = setting((128, 128), "sizes of the hidden layers", low=1)
     gamma: float = setting(0.99, "discount", above=0, high=1)
+    advantage: float = setting(
+        0.8, "weight of advantage learning, which widens its DQN's action gaps", low=0, high=0.99
+    )
     n_step: int = setting(3, "rewards summed before a target bootstraps", low=1, high=1000)
     capacity: int = setting(200_000, "most transitions in the replay, which also keeps within 200 MB", low=1)
     updates_per_step: float = setting(

@@ -123,6 +123,20 @@ def test_dqn_steps_down_the_weighted_huber_loss():
     assert steps == [[2 * 0.25, -0.25, 0.25, -0.25]]
 
 
+def test_advantage_learning_takes_a_share_of_the_action_gap_off_the_target():
+    settings = {"hidden": (), "dueling": False, "normalize_observations": False, "batch_size": 2, "advantage": 0.5}
+    agent = new_learner("dqn", lambda: Steady(spaces.Discrete(2)), **settings)[1].agent
+    agent.online.weights.detach().copy_(torch.tensor([0.0, 0, 1, 0]))
+    obs, steps = np.zeros((2, 1), np.float32), []
+    rows = obs, np.array([[0], [1]]), np.float32([1, 0.25]), np.zeros(2, np.float32), obs
+    agent.experience.replay.add(dict(zip(Batch._fields, rows, strict=True)))
+    agent.experience.replay.sample = lambda *_: (np.arange(2), np.ones(2, np.float32))
+    agent.optimizer.step = lambda grads, _: steps.append(grads[0].tolist())
+    agent.update(1, beta=1.0, lr_scale=1.0)
+    # The best action keeps its target of 1. The other's falls from 0.25 by half of the gap of 1.
+    assert steps == [[0, 0, 0, 0.25 / 2]]
+
+
 def prepared(algorithm, actions=None, **settings):
     """An agent, and a rollout in which action 1 is good and action 0 bad."""
     agent = new_learner(algorithm, lambda: Steady(actions or spaces.Discrete(2)), **settings)[1].agent

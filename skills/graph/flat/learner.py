@@ -41,7 +41,7 @@ class FlatLearner(Stateful):
         self.agent: Any = (
             SAC(own, SACConfig(**shared, tau=0.01), self.rng)
             if task.controls
-            else DQN(own, DQNConfig(**shared), self.rng)
+            else DQN(own, DQNConfig(**shared, advantage=config.advantage), self.rng)
         )
         self._acting: Any = getattr(self.agent, "actor" if task.controls else "online")
         self.average = self._acting.frozen_copy()
