@@ -66,9 +66,11 @@ def draw(runs: list[dict[str, Any]], path: Path) -> None:
     from matplotlib import colormaps
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(11, 3.4), layout="constrained")
-    *panels, above = figure.subplots(1, 3)
-    for body, axes in zip(BODIES, panels, strict=True):
+    bodies = [body for body in BODIES if any(run["body"] == body for run in runs)]
+    drawn = [run["paths"] for run in runs if run["method"] == "metra" and run["paths"]]
+    figure = Figure(figsize=(4 * len(bodies + drawn) + 1, 3.4), layout="constrained")
+    panels = figure.subplots(1, len(bodies + drawn), squeeze=False)[0]
+    for body, axes in zip(bodies, panels, strict=False):
         lines = {}
         for run in runs:
             if run["body"] == body:
@@ -76,11 +78,11 @@ def draw(runs: list[dict[str, Any]], path: Path) -> None:
                 (lines[run["method"].upper()],) = axes.plot(steps / 1e6, cells, f"C{int(run['method'] == 'diayn')}.-")
         axes.set(title=BODIES[body][0], xlabel="million steps", ylabel="cells covered", xlim=(0, None), ylim=(0, None))
         axes.legend(lines.values(), lines.keys())
-    for run in runs:
-        for skill, points in enumerate(run["paths"] if run["method"] == "metra" else ()):
+    for above, walked in zip(panels[len(bodies) :], drawn, strict=True):
+        for skill, points in enumerate(walked):
             above.plot(*np.array(points).T, color=colormaps["hsv"](skill / SKILLS))
-    above.set(title="METRA's skills on the ant, from above", xlabel="x, in metres", ylabel="y")
-    above.set_aspect("equal", "datalim")
+        above.set(title="METRA's skills on the ant, from above", xlabel="x, in metres", ylabel="y")
+        above.set_aspect("equal", "datalim")
     figure.savefig(path, dpi=80)
 
 
