@@ -1,4 +1,4 @@
-"""METRA and DIAYN on bodies, by the protocol of Park et al. (2024), with the default settings.
+"""METRA and DIAYN on bodies, by the protocol of Park et al. (2023), with the default settings.
 
     pip install ".[mujoco]"
     python experiments/locomotion.py [--bodies cheetah ant] [--methods metra diayn] [--seeds 0 1 2] [--runs DIR]
