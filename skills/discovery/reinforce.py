@@ -16,7 +16,7 @@ from skills.core.normalizers import normalize
 from skills.core.returns import generalized_advantages
 from skills.core.state import Stateful
 from skills.discovery.config import DiscoveryConfig
-from skills.discovery.objective import Episode, Objective, transitions
+from skills.discovery.objective import Episode, Objective, steps_left, transitions
 from skills.discovery.preprocessing import Preprocessing
 
 
@@ -54,8 +54,7 @@ class Reinforce(Stateful):
 
         # Rewards come first: a network fitted to these very episodes would pay for their luck.
         reward = self.objective.reward(*moves)
-        ended = np.zeros(len(obs), bool)
-        ended[np.cumsum([len(episode.action) for episode in episodes]) - 1] = True
+        ended = steps_left(episodes) == 0
         value, next_value = (model.critic(x, frozen=True)[:, 0].cpu().numpy() for x in (obs, next_obs))
         scale = max(1 - self.config.gamma, 1 / self.config.horizon)  # Keeps returns near 1 in size, for the baseline.
         gae = generalized_advantages(

@@ -41,7 +41,7 @@ class AutoAbstraction(Abstraction):
         scaled, coded, relative = (
             np.reshape(rows, (-1, n)).T for rows, n in ((found.scaled, 2), (found.coded, 4), (found.relative, 2))
         )
-        self._scaled, self._spreads = scaled[0].astype(int), scaled[1]
+        self._scaled = scaled[0].astype(int)
         self._signed, self._divisors = np.flatnonzero(scaled[1] == 0), np.where(scaled[1], scaled[1], 1)
         self._coded, self._lowest, self._strides, self._counts = coded[0].astype(int), coded[1], coded[2], coded[3]
         self._slots = np.append(0, self._counts.cumsum()).astype(int)

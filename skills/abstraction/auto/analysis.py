@@ -95,8 +95,9 @@ def analyse(
     )
     idle = probes.quiet if steered and np.mean(resting.max(axis=2) > 0.5) < 0.5 else None
     duplicates = _duplicates(probes, smooth is not None)
-    relative = _relative(variables, steered, sorted(shown, key=lambda n: not moving[n]), levels)
-    if smooth is not None:
+    if smooth is None:
+        relative = _relative(variables, steered, sorted(shown, key=lambda n: not moving[n]), levels)
+    else:
         gliders = memory.gliders(smooth, [n for n in shown if restless[n]])
         relative = tuple((number, place) for number in gliders for place in range(min(2, len(steered))))
     # A lever stays as it was left. What runs its course, as a jump does, is the worker's to deal with.
