@@ -8,6 +8,7 @@ from gymnasium import spaces
 from runtime.toys import QUIET, summary
 
 import skills
+from skills.graph.refining.tallies import surplus
 from skills.methods.findings import inspect
 from skills.runtime.rollout.environments import new_spec
 
@@ -79,3 +80,24 @@ def test_a_run_finds_the_rooms_drops_what_is_no_progress_and_doubts_the_signs(tm
     assert words.startswith(f"position: obs[{X}]; area: obs[{ROOM}]; progress: obs[{SCORE}]; ")
     assert ("signs of death" in words) != fanfare
     assert worlds.play(policy, console(fanfare=fanfare))[1] == 1
+
+
+def contexts(**columns):
+    numbers = {"key": 1, "door": 2, "wall": 3, "facing": 4, "shadow": 5, "score": 6}
+    rows = zip(*columns.values(), strict=True)
+    return {tuple((numbers[name], value) for name, value in zip(columns, row, strict=True) if value) for row in rows}
+
+
+def test_a_variable_that_toggles_whatever_the_progress_stops_making_regions_along_with_its_copy():
+    progress = {"key": [0, 1, 0, 1] * 2, "door": [0, 1, 2, 3] * 2}
+    seen = contexts(**progress, facing=[0] * 4 + [1] * 4, shadow=[0] * 4 + [7] * 4)
+    assert surplus(seen, (), lambda number: number != 2) == (4, 5)
+    assert surplus(seen, (), lambda number: number < 2) == ()
+    assert surplus(seen, (4,), lambda number: number != 2) == ()
+
+
+def test_a_crowded_area_loses_the_variable_that_crowds_it_and_not_the_one_with_most_values():
+    seen = contexts(
+        wall=[*range(9)] * 3, door=[0, 0, 0, 1, 1, 1, 2, 2, 2] * 3, key=[0, 1, 2] * 9, score=sorted([0, 1, 2] * 9)
+    )
+    assert surplus(seen, (), lambda number: False) == (6,)

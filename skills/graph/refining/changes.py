@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 
 import numpy as np
@@ -92,13 +91,18 @@ class Changes(Stateful):
         ticks, events = (len(kind.get(number, ())) for kind in (self.uneventful, self.eventful))
         return not self._goes_with_doors(number) and (self.returns[number] >= _EVIDENCE or ticks > max(_TICKS, events))
 
+    def toggles(self, number: int) -> bool:
+        """Whether it has undone a change."""
+        seen = self.eventful.get(number, set()) | self.uneventful.get(number, set())
+        return any((after, before) in seen for before, after in seen)
+
     def area(self, found: Description) -> int | None:
         """The variable that changes most, and most variously, at doors and seldom elsewhere. It is hard to oust."""
         rooms = [n for n in found.latched if self.at_doors[n] >= 2 * _EVIDENCE and self._goes_with_doors(n)]
 
         def merit(number: int) -> float:
-            doors, variety = self.at_doors[number], math.log1p(len(self.eventful[number]))
-            return doors * (doors / self.count[number]) ** 2 * variety * (1.3 if number == found.area else 1)
+            doors, variety = self.at_doors[number], len({after for _, after in self.eventful[number]}) ** 0.5
+            return doors * (doors / self.count[number]) ** 2 * variety * (1.1 if number == found.area else 1)
 
         return max(rooms, key=merit, default=None)
 

@@ -13,11 +13,10 @@ from skills.abstraction.nodes import Node
 from skills.graph.interfaces import Part
 from skills.graph.messages import Result, Trace
 from skills.graph.model.merging import Rekey
-from skills.graph.refining import splitting
+from skills.graph.refining import splitting, tallies
 from skills.graph.refining.changes import Changes
 
 _NEAR_MISSES = 12  # At one edge, and more than its arrivals.
-_CONTEXTS = 24  # In one area, above which search has too many regions there.
 _PERIOD = 5000  # Steps between looks at the whole graph.
 
 
@@ -84,15 +83,12 @@ class Refiner(Part):
         )
 
     def _with_tally(self, found: Description) -> Description:
-        """Where an area has too many contexts, the variable with most values there stops making regions."""
         areas: dict[Any, set[Any]] = {}
         for cell in self._context.builder.cells.values():
             context = tuple(pair for pair in nodes.state_of(cell.node)[-1] if pair[0] not in found.tallies)
             areas.setdefault(dict(context).get(found.area), set()).add(context)
-        if len(crowded := max(areas.values(), key=len, default=set())) <= _CONTEXTS:
-            return found
-        values = Counter(number for number, _ in sorted({*sum(crowded, ())}) if number not in found.pinned)
-        return found._replace(tallies=(*found.tallies, *(number for number, _ in values.most_common(1))))
+        more = tallies.surplus(max(areas.values(), key=len, default=()), found.pinned, self.changes.toggles)
+        return found._replace(tallies=tuple(number for number in (*found.tallies, *more) if number != found.area))
 
     def _note_near_misses(self, trace: Trace) -> None:
         """An attempt that stood in its target's place, but for variables whose values neither end of its edge has."""
