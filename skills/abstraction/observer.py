@@ -192,6 +192,11 @@ class Observer:
         named = self.continuous and self.adapter_abstracts and not self.reward and self.adapter.destination(obs, info)
         return (nodes.plain(named[0]), tuple(map(float, named[1]))) if named else None
 
+    @property
+    def warning(self) -> int:
+        """Steps from the loss of control to the news of a death, where that is known."""
+        return self.auto.description.warning if self.auto else 0
+
     def region(self, node: Node) -> Node:
         region = self.abstraction.region(node)
         return region if region is node else nodes.plain(region)

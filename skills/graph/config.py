@@ -23,7 +23,7 @@ class SearchConfig:
     share: float = setting(0.15, "share of steps for search, once a reward is known", low=0, high=0.9)
     skills: str | None = setting(None, "a discovery run, whose skills search in place of random actions")
     period: int = setting(64, "archive explorer: steps in which most hazards repeat", low=1)
-    frontier_weight: float = setting(6.0, "archive explorer: weight of cells at which a row of them ends", low=1)
+    frontier_weight: float = setting(4.0, "archive explorer: weight of cells at which known ground ends", low=1)
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,15 @@ from skills.abstraction.observer import Action, Spot
 from skills.graph.model.cell import Rank
 from skills.graph.model.edge import Demo
 from skills.graph.options import Ending, Experience, Option, Outcome
-from skills.simulator.simulator import Snapshot
+from skills.simulator.simulator import Door, Snapshot
 
 if TYPE_CHECKING:
     from skills.graph.acting.policies import ExplorationPolicy
 
 Purpose = Literal["search", "practice", "trial", "flat"]
 GATE = "<gate>"  # In the archive, (GATE, region) keeps the best arrival that has just entered the region's area.
+
+SINCE = "<since>"  # And (SINCE, origin, region) the best of those with one origin, as Entry has it.
 
 
 @dataclass(slots=True)
@@ -105,11 +107,12 @@ class Crossing(NamedTuple):
 class Macro(NamedTuple):
     """A macro-action: the actions that led from the entrance of an area to that of another."""
 
-    start: Spot
-    end: Spot
+    start: Door
+    end: Door
     gain: float
     began: int  # Steps after reset.
     actions: bytes
+    gate: Node = None  # The region at that entrance.
 
 
 class Segment(NamedTuple):
@@ -144,6 +147,7 @@ class Result:
     """What happened in a rollout."""
 
     steps: int = 0
+    taken_back: int = 0  # Of those steps, by going back to an earlier state.
     start: Node = None  # Set if it began with a reset.
     destination: Node = None  # The goal that this reset named.
     attempts: list[AttemptResult] = field(default_factory=list)

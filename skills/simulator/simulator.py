@@ -21,6 +21,7 @@ from skills.simulator.copies import Copier
 from skills.simulator.variables import AdapterSnapshots
 
 RestoreMode = Literal["adapter", "copy", "replay", "walk"]
+Door = tuple[str, str | None]  # An area, and the one from which it is entered.
 
 
 class Moment(NamedTuple):
@@ -35,13 +36,22 @@ class Moment(NamedTuple):
     paid_at: int = 0  # The step that brought its first reward, or 0.
 
 
+class Entry(NamedTuple):
+    """Where, when and with what score a trajectory entered the area that it is in."""
+
+    door: Door
+    step: int
+    score: float
+    region: Node = None
+    origin: Any = None  # The area and the size of the last reward that changed more of its region than its place.
+
+
 class Snapshot(NamedTuple):
     moment: Moment
     state: Any  # Plain data: the adapter's snapshot with the wrappers' variables, or the stretches that lead here.
     copy: Any = None  # A Copy, which no checkpoint holds.
     trajectory: bytes = b""  # In the archive, the actions that lead here. On an edge, those that lead on.
-    # In the archive: the spot, step and score at which it entered its area.
-    entry: tuple[Any, int, float] | None = None
+    entry: Entry | None = None  # In the archive.
 
     def to_plain(self) -> tuple[Any, ...]:
         return tuple(self.moment.view), self.moment[1:], self.state, self.trajectory, self.entry
@@ -49,7 +59,7 @@ class Snapshot(NamedTuple):
     @classmethod
     def from_plain(cls, plain: tuple[Any, ...]) -> Snapshot:
         view, rest, state, trajectory, entry = plain
-        return cls(Moment(View(*view), *rest), state, trajectory=trajectory, entry=entry)
+        return cls(Moment(View(*view), *rest), state, trajectory=trajectory, entry=entry and Entry(*entry))
 
 
 class Step(NamedTuple):

@@ -32,8 +32,9 @@ def give_prize(graph):
         graph.rewarding["prize"] = None
 
 
-def segmented(builder, **progress):
+def segmented(builder, searched=BUDGET, **progress):
     """The length of the trajectory that is cut next, if any."""
+    builder.searched = builder.gained_at = searched
     vars(builder._context.manager).update(progress)
     requests = builder.requests(0, BUDGET)
     give_prize(builder.graph)
@@ -70,3 +71,10 @@ def test_a_richer_trajectory_found_later_is_taken_up_once_the_first_begins_to_pa
     find(builder, 15, 100)
     assert segmented(builder, _realised=0.1) is None
     assert segmented(builder, _realised=0.3) == 100
+
+
+@pytest.mark.parametrize(
+    ("length", "searched", "cut"), [(10, 3400, None), (10, 3500, 10), (50, 2400, None), (50, 2500, 50)]
+)
+def test_search_that_still_gains_gives_way_sooner_if_its_route_is_too_long_to_learn(length, searched, cut):
+    assert segmented(builder_with((10, length)), searched) == cut

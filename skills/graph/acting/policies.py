@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from skills.abstraction.observer import Action
+from skills.graph.messages import Replay
 from skills.graph.options import Attempt, Option, TaskSpec
 
 if TYPE_CHECKING:
@@ -70,6 +71,11 @@ class ExplorationPolicy:
             chosen = self.act(rollout.view.features, rollout.view.choices(task.actions), rollout.rng)
             action = tuple(np.ravel(chosen).tolist()) if task.controls else int(chosen)
             if rollout.step(action, sticky=not config.quiet).life_lost or rollout.over:
+                return
+
+    def _replay(self, rollout: Rollout, request: Replay) -> None:
+        for action in request.actions:
+            if rollout.step(action, sticky=False).life_lost or rollout.over:
                 return
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from skills.abstraction import nodes
 from skills.abstraction.nodes import Node
@@ -38,6 +39,7 @@ class Recorder:
         self.simulator, self.task, self.known = simulator, task, known
         self.result = Result()
         self.looped = False  # Whether the last step came back to a state.
+        self.trajectory = bytearray()  # The actions since reset, if it keeps them.
 
     def begin(self, request: Request, result: Result) -> None:
         """Called with the simulator at the rollout's start."""
@@ -45,6 +47,12 @@ class Recorder:
 
     def add(self, action: Action, step: Step, harmful: bool) -> None:
         """Called after each step."""
+
+    def mark(self) -> Any:
+        """What `rewind` needs, if the rollout goes back to its present state."""
+
+    def rewind(self, mark: Any) -> None:
+        """Called when it has."""
 
     def visit(self, node: Node, rank: Rank) -> Visit:
         """The present arrival in `node`."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections import deque
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,6 +52,14 @@ class Shared:
     flat: FlatPolicy | None = None
     traces: bool = False
     budget: int = 0  # Steps left in the job.
+
+
+class Mark(NamedTuple):
+    """A point that a rollout can go back to."""
+
+    snapshot: Snapshot
+    traced: int  # The trace's length there.
+    recorded: Any
 
 
 class Rollout:
@@ -102,7 +111,7 @@ class Rollout:
                 result.segments = Segmenter(self).cut(request)
                 return
             case Replay() if len(request.actions):
-                self._replay(request)
+                self.shared.exploration._replay(self, request)
                 return
             case FlatPlay():
                 self._play_flat(request.most, request.epsilon, request.persistence)
@@ -133,6 +142,19 @@ class Rollout:
         self.result.steps += steps
         self.shared.budget -= steps
         return self.shared.budget > 0
+
+    def mark(self) -> Mark:
+        snapshot = self.simulator.snapshot()
+        assert snapshot is not None
+        return Mark(snapshot, len(self._traced), self.recorder.mark())
+
+    def rewind(self, mark: Mark) -> None:
+        """Goes on as if the steps since had not been taken, but for what they found."""
+        self.result.taken_back += self.simulator.moment.elapsed - mark.snapshot.moment.elapsed
+        self.over = not self.restore(mark.snapshot, self.config.search.burst, self.rng.getrandbits(32))
+        self.result.died = False
+        self.recorder.rewind(mark.recorded)
+        del self._traced[mark.traced :]
 
     def step(self, action: Action, sticky: bool) -> Step:
         result, simulator, before = self.result, self.simulator, self.simulator.moment.score
@@ -213,11 +235,6 @@ class Rollout:
                 if self.step(idle, sticky=not request.explores).life_lost or self.over:
                     return False
         return True
-
-    def _replay(self, request: Replay) -> None:
-        for action in request.actions:
-            if self.step(action, sticky=False).life_lost or self.over:
-                return
 
     def _follow(self, request: FollowRoute) -> Steps[None]:
         attempts: list[AttemptResult] = []

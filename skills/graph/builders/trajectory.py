@@ -16,11 +16,14 @@ from skills.graph.model.cell import Cell
 from skills.graph.model.merging import Rekey, merge_cells
 from skills.graph.model.rewards import Reward, forget_scores
 
-_LEAD = 0.35  # The most of the budget that search may take before any training.
+_LEAD, _SHORT_LEAD = (
+    0.35,
+    0.25,
+)  # The most of the budget that search takes first, and if its route is too long to learn.
 _PATIENCE = 0.1  # Search is gaining until it has doubled its steps, and spent this share more, with no better score.
 _WORTHWHILE = 1.04  # How much better a trajectory must be for a new route to be learned.
-_TIME_PENALTY = 0.2  # A step costs this share of what the best trajectory earns in one, since episodes have clocks.
-_LEARNING = 800  # Steps of practice that one step of a route needs. Search stops leading at a route too long to learn.
+_TIME_PENALTY = 0.8  # A step costs this share of what the best trajectory earns in one, since episodes have clocks.
+_LEARNING = 600  # Steps of practice that one step of a route needs.
 _DELAY = 1000  # Steps by which the first trajectory may begin to pay later than the earliest.
 LATE = 0.9  # After this share of the budget, there is no time to learn a new route.
 
@@ -58,11 +61,12 @@ class TrajectoryBuilder(TransitionBuilder):
     def requests(self, spent: int, total: int) -> list[Request]:
         if demonstrations := super().requests(spent, total):
             return demonstrations
-        improving = self.searched < min(_LEAD * total, 2 * self.gained_at + _PATIENCE * total)
         # Where steps cost, a better trajectory is a shorter one, and so quicker to learn.
-        learnable = self.task.step_cost < 0 or self.length * _LEARNING < total - spent
+        horizon = math.inf if self.task.step_cost else (total - spent) / _LEARNING
+        lead = total * (_LEAD if self.length < horizon else _SHORT_LEAD)
+        improving = self.searched < min(lead, 2 * self.gained_at + _PATIENCE * total)
         shown = self.demonstrated and not self.segmented
-        self._gaining = not self.found or (improving and learnable and not shown)
+        self._gaining = not self.found or (improving and not shown)
         if self._gaining or not (cell := self._next_to_cut(late=spent >= LATE * total)) or not cell.best:
             return []
         self.segmented, stops = self.found, frozenset(self.stops)
@@ -73,7 +77,7 @@ class TrajectoryBuilder(TransitionBuilder):
         self.searched += result.steps * request.explores
         origin = self.archive.get(request.origin)
         straight = origin and origin.best is request.start and isinstance(request, FollowRoute) and not request.wait
-        if origin and straight and origin.doomed(result.died, result.steps - self._context.warning):
+        if origin and straight and origin.doomed(result.died, result.steps - result.taken_back - self._context.warning):
             self._context.sync.ranks[origin.region] = None
         found = [cell for find in result.finds if (cell := self._keep(find))]
         for segment in result.segments:

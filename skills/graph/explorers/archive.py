@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from skills.abstraction.nodes import Node
-from skills.abstraction.observer import Spot
 from skills.core.errors import InputError
-from skills.graph.explorers.macros import Macros
+from skills.graph.acting.policies import ExplorationPolicy
+from skills.graph.explorers.macros import Macros, is_gate
+from skills.graph.explorers.pushing import Pushing
+from skills.graph.explorers.shares import shares
 from skills.graph.interfaces import Explorer
-from skills.graph.messages import GATE, FollowRoute, Replay, Request, Result
+from skills.graph.messages import FollowRoute, Replay, Request, Result
 from skills.graph.model.cell import Cell
 from skills.graph.model.merging import Rekey
 from skills.graph.model.rewards import Reward
@@ -21,15 +21,8 @@ _WAITING = 0.15  # The share of bursts that begin with a wait, since a stored st
 _MACROS = 0.25  # The most of its rollouts that try a known macro-action.
 
 
-def loose_ends(spots: set[Spot]) -> set[Spot]:
-    """The spots at which a row of them stops short of its area's edge: before a gap, a hazard or a wall."""
-    columns = sorted({x for _, x, _ in spots})
-    beside = {x: columns[max(0, index - 1) : index] + columns[index + 1 : index + 2] for index, x in enumerate(columns)}
-    return {(area, x, y) for area, x, y in spots if len({(area, other, y) in spots for other in beside[x]}) == 2}
-
-
 class ArchiveExplorer(Explorer):
-    """Returns to regions where few steps have been spent. Half of the weight favours high scores."""
+    """Returns to the regions that have had the fewest steps for their share."""
 
     saved = ("macros",)
 
@@ -44,7 +37,10 @@ class ArchiveExplorer(Explorer):
         self.macros.drop_pending()
 
     def _rekey(self, rekey: Rekey) -> None:
-        self.setup()
+        self.macros.rekey(rekey)
+
+    def policy(self) -> ExplorationPolicy:
+        return Pushing(self._context.skills)
 
     def select(self, count: int) -> list[Request]:
         requests: list[Request] = []
@@ -65,42 +61,39 @@ class ArchiveExplorer(Explorer):
         return requests
 
     def choose(self, count: int) -> Sequence[Cell]:
-        cells = [cell for cell in self.cells if not _is_gate(cell.region)]
-        if not cells:
+        cells = [cell for cell in self.cells if not is_gate(cell.region)]
+        if not (cells and count):
             return []
-        areas = [cell.spot and cell.spot[0] for cell in cells]
-        sizes, frontier = Counter(areas), self.config.search.frontier_weight
-        ends = loose_ends({cell.spot for cell in cells if cell.spot})
-        visits = np.array([cell.visits / (frontier if cell.spot in ends else 1) for cell in cells])
-        # Each area gets as many steps as any other, so one that has only just been entered gets many for its size.
-        weights = ((10.0 + visits) * [sizes[area] for area in areas]) ** -2
-        if self._context.warning:  # Such an abstraction has cells in mid-fall, from which every burst dies.
-            weights *= 0.3 ** np.minimum([cell.quick_deaths for cell in cells], 4)
-        scores = np.array([cell.rank[0] if cell.rank else -np.inf for cell in cells], float)
-        # Scores within a tenth of each other count as alike.
-        magnitudes = np.log1p(100 * (np.maximum(scores, 0) / scores[scores > 0].min(initial=np.inf)))
-        tier = np.unique(-np.floor(magnitudes / np.log(1.1)), return_inverse=True)[1]
-        leading = weights / np.bincount(tier, weights)[tier] * 0.5**tier
-        chances = weights / weights.sum() + leading / leading.sum()
-        return [cells[index] for index in self.rng.choice(len(cells), count, p=chances / 2)]
+        own = shares(
+            cells, self.config.search.frontier_weight, self._context.builder._time_penalty, self.macros.is_open
+        )
+        own *= 0.5 ** np.minimum([cell.quick_deaths for cell in cells], 4)
+        visits, chosen = np.array([10.0 + cell.visits for cell in cells]), []
+        weights = own * (own / visits) ** 2
+        for _ in range(count):
+            sums = weights.cumsum()
+            index = int(sums.searchsorted(self.rng.random() * sums[-1]))
+            chosen.append(cells[index])
+            visits[index] += self.config.search.burst / 4  # Or one new cell would take the whole round.
+            weights[index] = own[index] * (own[index] / visits[index]) ** 2
+        return chosen
 
     def observe(self, request: Request, result: Result) -> None:
+        builder = self._context.builder
         for macro in result.macros:
-            self.macros.add(macro)
+            self.macros.add(macro, builder._time_penalty)
         if isinstance(request, Replay) and result.macros:
             self.macros.settle(request.origin, result.macros[0])
+        for find in result.finds:
+            if is_gate(find.region) and (best := builder.cells[find.region].best) and best.entry:
+                self.macros.hasten(find.region, best.entry)
         if self.task.step_cost:  # Even a well-trodden region is then worth leaving by a shorter way.
             return
         # A burst that died counts for less: hazards are where search is stuck, so they should get more of it.
-        cells = self._context.builder.cells
         for region, steps in result.dwell.items():
-            if region in cells:
-                cells[region].visits += steps // (4 if result.died else 1)
+            if region in builder.cells:
+                builder.cells[region].visits += steps // (4 if result.died else 1)
 
     def _add(self, cell: Cell) -> None:
-        if _is_gate(cell.region) and cell.best and cell.best.entry:
-            self.macros.open(cell.region, cell.best.entry[0])
-
-
-def _is_gate(key: Node) -> bool:
-    return isinstance(key, tuple) and key[:1] == (GATE,)
+        if is_gate(cell.region) and cell.best and cell.best.entry:
+            self.macros.open(cell.region, cell.best.entry)

@@ -38,7 +38,8 @@ class LongRouteManager(ValueManager):
     def requests(self, spent: int, total: int) -> list[Request]:
         self._left, self._late = total - spent, spent >= LATE * total
         if self._context.builder._gaining:
-            return self.explorer.select(max(1, self._afford("search", _ROUND * self._scale)))
+            steps = max(_ROUND * self._scale, len(self._context.builder.cells) / 4)  # Each round weighs every cell.
+            return self.explorer.select(max(1, self._afford("search", steps)))
         requests = super().requests(spent, total)
         self._note_gains()
         return requests

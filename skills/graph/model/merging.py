@@ -73,5 +73,9 @@ def merge_graph(graph: SkillGraph, rekey: Rekey) -> None:
 
 
 def _rekeyed(snapshot: Snapshot, rekey: Rekey) -> Snapshot:
-    view = snapshot.moment.view
-    return snapshot._replace(moment=snapshot.moment._replace(view=view._replace(node=rekey(view.node))), entry=None)
+    view, entry = snapshot.moment.view, None
+    if snapshot.entry and snapshot.entry.region is not None:
+        region = rekey.region(rekey(snapshot.entry.region))
+        spot = rekey.spot(region)
+        entry = snapshot.entry._replace(region=region) if spot and spot[0] == snapshot.entry.door[0] else None
+    return snapshot._replace(moment=snapshot.moment._replace(view=view._replace(node=rekey(view.node))), entry=entry)

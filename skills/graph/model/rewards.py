@@ -53,5 +53,5 @@ def forget_scores(cells: Iterable[Cell]) -> None:
 
 
 def _unscored(snapshot: Snapshot) -> Snapshot:
-    entry = snapshot.entry and (*snapshot.entry[:2], 0.0)
+    entry = snapshot.entry and snapshot.entry._replace(score=0.0)
     return snapshot._replace(moment=snapshot.moment._replace(score=0.0), entry=entry)
