@@ -50,7 +50,7 @@ class AutoAbstraction(Abstraction):
         sizes = np.repeat([_FINE, _COARSE, 2 * _NEAR + 1], [len(found.steered), len(found.steered), len(own)])
         self._rings = _Rings(sizes)
         self._signs = [(number, set(values)) for number, values in found.signs]
-        self._contexts: dict[bytes, tuple[tuple[int, float], ...]] = {}
+        self._last: tuple[bytes, tuple[tuple[int, float], ...]] = b"", ()  # Latched values, and their context.
 
     def see(self, obs: Any) -> tuple[Node, np.ndarray, np.ndarray]:
         """The node, the workers' features and the variables. Features begin with the position, in tens of steps."""
@@ -133,10 +133,9 @@ class AutoAbstraction(Abstraction):
 
     def _context(self, changes: np.ndarray) -> tuple[tuple[int, float], ...]:
         own = changes[self._latched]
-        if (context := self._contexts.get(key := own.tobytes())) is None:
-            context = tuple((int(self._latched[n]), _rounded(own[n])) for n in np.flatnonzero(own))
-            self._contexts[key] = context
-        return context
+        if own.tobytes() != self._last[0]:
+            self._last = own.tobytes(), tuple((int(self._latched[n]), _rounded(own[n])) for n in np.flatnonzero(own))
+        return self._last[1]
 
     def _features(
         self, values: np.ndarray, changes: np.ndarray, steps: np.ndarray, grids: list[np.ndarray]

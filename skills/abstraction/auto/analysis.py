@@ -66,9 +66,9 @@ def analyse(
     )
     smooth = memory.smoothness(seen, changes) if memory.is_memory(seen) else None
     steered, units = _steered(probes, seen, {*pinned, *excluded}, smooth)
-    at_rest = np.concatenate([changes[:0], *(_while_still(path, steered, units) for path in probes.rests)])
     if probes.walks is not None and (drifting := bodies.drifters(probes.walks, {*pinned, *excluded}))[0]:
         steered, units = drifting
+    at_rest = np.concatenate([changes[:0], *(_while_still(path, steered, units) for path in probes.rests)])
     restless = (at_rest != 0).sum(axis=0) >= 2
     moving = restless | ((changes != 0).mean(axis=0) > _FLICKER)
     levels = [np.unique(column) for column in seen.T]
