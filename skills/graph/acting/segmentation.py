@@ -48,19 +48,23 @@ class Segmenter:
         if self._rollout.task.step_cost:  # The trajectory may be better only in how soon it gets to that stop.
             first = 0
         path = [(first + entry, first + exit) for entry, exit in without_loops(places[first:])]
-        # To cut where another route was cut lets its workers be reused.
-        spots = {self._simulator.observer.spot(stop) for stop in request.stops} - {None}
-        known = [places[entry] is not None and points[entry].visit.spot in spots for entry, _ in path]
+        # To cut where a route has been cut before, in this area or another, lets workers be reused.
+        spots = [points[entry].visit.spot if places[entry] is not None else None for entry, _ in path]
+        stops = {*filter(None, map(self._simulator.observer.spot, request.stops))}
+        usual = {spot[1:] for spot in stops}
         self._rollout.result.visits.append(points[first].visit)
         segments, cut, spacing = [], 0, self._config.spacing
         for index, (entry, _) in enumerate(path[1:], 1):
-            final = index == len(path) - 1
-            due = known[index] or (index - cut >= spacing and not any(known[index : index + spacing]))
-            if final or (due and places[entry] is not None):
-                safe = self._is_safe(points[entry].visit, may_drift=known[index] or index - cut >= 2 * spacing)
+            final, known, length = index == len(path) - 1, spots[index] in stops, index - cut
+            ahead = spots[index : index + spacing]
+            alike = [spot is not None and spot[1:] in usual for spot in ahead]
+            due = (2 * length > spacing and alike[0]) or (length >= spacing and not any(alike))
+            if final or known or (due and places[entry] is not None and stops.isdisjoint(ahead)):
+                safe = self._is_safe(points[entry].visit, may_drift=known or length >= 2 * spacing)
                 if safe or final:
                     segments.append(self._segment(points, request.trajectory, path[cut][1], entry, safe))
                     cut = index
+                    usual |= {spot[1:] for spot in ahead[:1] if spot}
         return segments
 
     def _replay(self, trajectory: bytes) -> list[_Point]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from skills.abstraction.nodes import Node
@@ -13,6 +13,7 @@ from skills.graph.builders.transitions import TransitionBuilder
 from skills.graph.interfaces import WORKING
 from skills.graph.messages import FollowRoute, Request, Result, Segment, Segmentation, Visit
 from skills.graph.model.cell import Cell
+from skills.graph.model.edge import Edge
 from skills.graph.model.merging import Rekey, merge_cells
 from skills.graph.model.rewards import Reward, forget_scores
 
@@ -121,7 +122,18 @@ class TrajectoryBuilder(TransitionBuilder):
             edge = graph.add_crossing(source, target, reward, len(segment.waypoints[0].trajectory), paid)
             edge.demos, edge.waypoints = [demo], segment.waypoints
             edge.spots = graph.cells[source].spot, graph.cells[target].spot
+            edge.course = 0 if paid else self._course_of(edge)
         self.stops += [target] * segment.safe
+
+    def _course_of(self, edge: Edge) -> int:
+        """Rooms repeat their hazards, so edges that cross them the same way can be learned together."""
+
+        def points(one: Edge) -> Hashable:
+            start, end = one.spots
+            return start and end and (start[1:], end[1:], start[0] == end[0])
+
+        courses = {points(other): other.course for other in self.graph.edges if other.course}
+        return courses.get(points(edge), max(courses.values(), default=0) + 1) if points(edge) else 0
 
     def _next_to_cut(self, late: bool) -> Cell | None:
         """The end of a trajectory that should become edges now.

@@ -70,6 +70,7 @@ class Edge:
         self.waypoints: list[Snapshot] = []  # States along the trajectory that it was cut from.
         self.setbacks: list[Snapshot] = []  # States from shortly before its latest deaths.
         self.spots: tuple[Spot | None, Spot | None] = None, None  # Of its ends, if it was cut from a trajectory.
+        self.course = 0  # Above 0, it names the edges whose ends lie at the same two points, in whatever areas.
         self.current: Record | None = None
         self.kept: Record | None = None  # The frozen worker that serves while a thawed copy tries to beat it.
         self.tried: list[int] = []  # Other edges' workers that failed here.
@@ -89,7 +90,7 @@ class Edge:
     def move(self) -> Hashable:
         """Edges with the same move can try each other's workers. A bridge's worker has practised from everywhere."""
         if all(self.spots):
-            return self.spots
+            return ("course", self.course) if self.course else self.spots
         return ("bridge", self.target) if self.bridge else nodes.move(self.source, self.target)
 
     @property
@@ -269,7 +270,7 @@ class Edge:
 _SAVED = (
     *("via", "found_at", "bridge", "status", "train_window", "eval_window", "past_window", "train_count"),
     *("total_successes", "reward", "duration", "life_lost", "crossings", "demos", "waypoints", "setbacks", "spots"),
-    *("current", "kept", "tried", "thaws", "stint"),
+    *("course", "current", "kept", "tried", "thaws", "stint"),
 )
 _BLANK = {name: getattr(Edge(None, None, EdgeConfig()), name) for name in _SAVED}
 

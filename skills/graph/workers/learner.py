@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +32,17 @@ class Batch:
     stake: float = math.inf
 
     @classmethod
+    def join(cls, batches: Sequence[Batch]) -> Batch:
+        """Those of edges that train one worker. Only the first can bring weights."""
+        return replace(
+            batches[0],
+            experiences=[experience for batch in batches for experience in batch.experiences],
+            updates=sum(batch.updates for batch in batches),
+            success_rate=statistics.fmean(batch.success_rate for batch in batches),
+            mastery=statistics.fmean(batch.mastery for batch in batches),
+        )
+
+    @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Batch:
         batch = cls(**plain)
         batch.weights = batch.weights and Weights(*batch.weights)
@@ -38,8 +51,8 @@ class Batch:
 
 
 class Train(NamedTuple):
-    batches: dict[int, Batch]  # By the edges' numbers.
-    keep: set[int]  # Every other edge's worker is dropped.
+    batches: dict[int, Batch]  # Each has a number that names its buffers.
+    keep: set[int]  # All other buffers are dropped.
     seed: int
 
 
@@ -54,7 +67,7 @@ class Load(NamedTuple):
 class Learner:
     def __init__(self, config: WorkerConfig, task: TaskSpec, architecture: QArchitecture, device: str):
         self._config, self._task, self._architecture, self._device = config, task, architecture, device
-        self._workers: dict[int, DQN] = {}  # By the numbers of their edges.
+        self._workers: dict[int, DQN] = {}
 
     def __call__(self, message: Train | Save | Load) -> dict[int, Any]:
         if isinstance(message, Train):

@@ -39,12 +39,12 @@ class DQNWorkers(Workers):
         self._policy = self.policy()
         self.weights: dict[int, Weights] = {}
         self.frozen: dict[int, Hashable] = {}  # Each with its move, oldest first.
-        self.live: dict[int, int] = {}  # Edges' numbers, least recently trained first, each with its worker.
+        self.live: dict[int, int] = {}  # Each `_desk` with its worker, least recently trained first.
         self.statistics: dict[int, dict[str, float]] = {}
         self.created = self.skipped_steps = self.seed = 0
         self._changed: set[int] = set()  # Since the actors were last told.
         self._attempts: dict[Edge, list[AttemptResult]] = {}  # This round's.
-        self._pending: dict[int, Batch] = {}  # Sent to be learned with `seed`, by the edges' numbers.
+        self._pending: dict[int, Batch] = {}  # Sent to be learned with `seed`, by desk.
         self._warned = False
 
     def policy(self) -> QPolicy:
@@ -99,7 +99,8 @@ class DQNWorkers(Workers):
 
     def _thaw(self, edge: Edge) -> None:
         assert edge.best is not None
-        edge.thaw(self._add(self.weights[edge.best.worker]))
+        partner = self._partner(edge)
+        edge.thaw(self._add(self.weights[edge.best.worker]) if partner is None else partner)
 
     def _rekey(self, rekey: Rekey) -> None:
         """Buffers go by the edges' numbers, so they are dropped. Weights stay."""
@@ -123,14 +124,15 @@ class DQNWorkers(Workers):
         return {"frozen": frozen, "unfrozen": len(self.weights) - frozen, "skipped_steps": self.skipped_steps}
 
     def _close_round(self) -> dict[int, Batch]:
-        batches = {}
+        parts: dict[int, list[Batch]] = {}
         for edge, attempts in self._attempts.items():
             if self._trains_alone(edge):
                 assert edge.current is not None
-                worker = edge.current.worker
-                batches[edge.number] = self._batch(edge, [one for one in attempts if one.option.worker == worker])
+                batch = self._batch(edge, [one for one in attempts if one.option.worker == edge.current.worker])
                 if self.graph.cells[edge.source].slippery:
-                    _allow_for_chance(batches[edge.number], edge, self._context.planner)
+                    _allow_for_chance(batch, edge, self._context.planner)
+                parts.setdefault(_desk(edge), []).append(batch)
+        batches = {desk: Batch.join(own) for desk, own in parts.items()}
         self._attempts = {}
         in_use = {record.worker for edge in self.graph.assigned for record in (edge.current, edge.kept) if record}
         in_use |= self._always_exported()
@@ -151,7 +153,7 @@ class DQNWorkers(Workers):
             actors.ask_later(messages, self._take_results)
 
     def _split(self, by_edge: dict[int, Any]) -> list[dict[int, Any]]:
-        """Each process's part of a table by edges' numbers: those whose workers live with it."""
+        """Each process's part of a table by desks: those whose workers live with it."""
         actors = self._context.actors
         return [
             {number: value for number, value in by_edge.items() if number % actors.learners == process}
@@ -177,29 +179,34 @@ class DQNWorkers(Workers):
                 )
 
     def _assign(self, edge: Edge) -> None:
-        """Lends the edge a frozen worker of the same move that it has not tried, or else gives it a new one."""
+        """Lends the edge a frozen worker of the same move that it has not tried, or else gives it one to train."""
         config, move = self.config.worker, edge.move
         self.graph.assigned[edge] = None
+        # Edges cut from trajectories at the same points cross like ground, and the same ground if in the same areas.
+        twins = [
+            (other.spots == edge.spots, other.best.success_rate, other.best.worker)
+            for other in self.graph.assigned
+            if config.reuse and all(edge.spots) and other.move == move and other.best and other.best.worker != SHARED
+        ]
         if config.reuse and len(edge.tried) != config.reuse_tries:
             peers = [worker for worker, own in self.frozen.items() if own == move and worker not in edge.tried]
             if peers:
+                peers.sort(key={worker for same, _, worker in twins if same}.__contains__)
                 # With few tries to spend, the newest come first: they were trained where the older ones failed.
                 edge.assign(peers[-1 if config.reuse_tries else 0], Status.EVALUATING)
                 return
-        # Edges cut from trajectories at the same two spots cross the same ground, so training goes on from there.
-        twins = [
-            other.best
-            for other in self.graph.assigned
-            if config.reuse
-            and all(edge.spots)
-            and other.spots == edge.spots
-            and other.best
-            and other.best.worker != SHARED
-        ]
-        if twin := max(filter(None, twins), key=lambda record: record.success_rate, default=None):
-            edge.assign(self._add(self.weights[twin.worker]), Status.TRAINING)
+        if (partner := self._partner(edge)) is not None:
+            edge.assign(partner, Status.TRAINING)
+        elif twins:
+            edge.assign(self._add(self.weights[max(twins)[2]]), Status.TRAINING)
         else:
             edge.assign(self._create(edge), Status.TRAINING if self.config.search.demos else Status.EVALUATING)
+
+    def _partner(self, edge: Edge) -> int | None:
+        """The worker that other edges of its course are training. A course has at most one."""
+        others = (other for other in self.graph.assigned if other is not edge and other.course == edge.course)
+        workers = (other.current.worker for other in others if other.current) if edge.course else ()
+        return next((worker for worker in workers if worker != SHARED and worker not in self.frozen), None)
 
     def _create(self, edge: Edge) -> int:
         examples = [experience.inputs for experience, _, _ in self._demonstrations(edge)]
@@ -220,9 +227,12 @@ class DQNWorkers(Workers):
             self._assign(edge)
         elif edge.status is Status.DEAD:
             self.live.pop(edge.number, None)
+            edge.course = 0
         elif edge.slipping:
             self._thaw(edge)
         elif edge.status is Status.RELIABLE and self.config.worker.freeze and worker not in self.frozen:
+            if self._partner(edge) is not None:
+                worker = edge.current.worker = self._add(self.weights[worker])
             self.frozen[worker] = edge.move
             if not (self.config.edge.sequential and edge.life_lost):  # A thawed copy must not forget its dangers.
                 self.live.pop(edge.number, None)
@@ -239,14 +249,15 @@ class DQNWorkers(Workers):
         assert edge.current is not None
         config, worker, rate = self.config.worker, edge.current.worker, edge.recent_success_rate
         batch = Batch(success_rate=rate, mastery=edge.mastery, stake=self._stake())
-        before = self.live.pop(edge.number, None)
-        self.live[edge.number] = worker
+        before, new = self.live.pop(_desk(edge), None), edge.train_count <= len(attempts)
+        self.live[_desk(edge)] = worker
         if before != worker:
             batch.weights, batch.span = self.weights[worker], edge.degree if edge.bridge else 1
-            batch.inherits = before is not None and edge.kept is not None
-            if self.config.search.demos and self.task.hold == 1 and not edge.bridge and not batch.inherits:
-                batch.experiences += self._demonstrations(edge)
-                batch.updates = _FIRST_UPDATES * (edge.train_count <= len(attempts))
+            batch.inherits = before is not None and bool(edge.kept or edge.course)
+        unseen = (before != worker and not batch.inherits) or (edge.course and new)
+        if unseen and self.config.search.demos and self.task.hold == 1 and not edge.bridge:
+            batch.experiences += self._demonstrations(edge)
+            batch.updates = _FIRST_UPDATES * new
         size, made = input_size(self.task), [(one.experience, one.option.hold) for one in attempts]
         fresh = [(one._replace(inputs=one.inputs[:, :size]), hold, 0.0) for one, hold in made if one is not None]
         batch.experiences += fresh
@@ -298,6 +309,11 @@ class DQNWorkers(Workers):
         self._pending = {number: Batch.from_plain(plain) for number, plain in state["pending"].items()}
         if self._pending:
             self._train(wait=False)
+
+
+def _desk(edge: Edge) -> int:
+    """The key of the buffers and the optimiser that an edge trains with: its own, or those of its course."""
+    return -edge.course or edge.number
 
 
 def _allow_for_chance(batch: Batch, edge: Edge, planner: Planner) -> None:
