@@ -10,10 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from skills.abstraction.auto.abstraction import AutoAbstraction
-from skills.abstraction.auto.analysis import HOLD, REST, Probes, quietest
+from skills.abstraction.auto.analysis import quietest
 from skills.abstraction.auto.bodies import FEWEST_JOINTS, WALK
 from skills.abstraction.auto.deaths import Play
 from skills.abstraction.auto.memory import is_memory
+from skills.abstraction.auto.steering import HOLD, REST, Probes
 from skills.abstraction.observer import Action
 from skills.simulator.simulator import Simulator, Snapshot
 

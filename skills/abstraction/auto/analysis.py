@@ -3,31 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from skills.abstraction.auto import bodies, memory
+from skills.abstraction.auto import bodies, memory, steering
 from skills.abstraction.auto.description import Description, Window
-from skills.abstraction.auto.variables import Variable
+from skills.abstraction.auto.steering import HOLD, Probes
+from skills.abstraction.auto.variables import MANY, Variable
 
-HOLD, REST = 4, 4  # Steps in a branch: of its action, and then of the quietest one.
-_MOST_STEERED, _MOST_RELATIVE, _MOST_LEVELS, _FEW_LEVELS = 6, 6, 16, 4
-_MANY = 64  # Variables, as in a memory or a picture, where most are copies or are of no use.
-_WIDEST = 1000  # Steps that a position spans in the probes. A variable with a wider range was only jolted.
-_SWAYED = 0.2  # The share of states in which an action must push a variable, if not always the same way.
-_SURE = 3.5  # Standard errors by which a push must stand out.
+_MOST_RELATIVE, _MOST_LEVELS, _FEW_LEVELS = 6, 16, 4
 _FLICKER = 0.08  # A variable that changes at more of the steps than this is not latched.
-
-
-class Probes(NamedTuple):
-    start: np.ndarray  # [V], at a reset.
-    branches: np.ndarray  # [S, A, 1 + HOLD + REST, V]. NaN follows a death or an end.
-    rests: list[np.ndarray]  # Each [T, V], under the quietest action.
-    quiet: int  # That action.
-    exact: bool  # Whether the branches of a state began in it, with the same seed.
-    strides: np.ndarray  # [S]: the steps between two rows of a state's branches.
-    walks: np.ndarray | None = None  # For a body, as `drifters` takes them.
 
 
 def quietest(branches: np.ndarray) -> int:
@@ -65,8 +50,9 @@ def analyse(
         [0 * seen[:1], steps[~np.isnan(steps[..., 0])], *(np.diff(r, axis=0) for r in probes.rests)]
     )
     smooth = memory.smoothness(seen, changes) if memory.is_memory(seen) else None
-    steered, units = _steered(probes, seen, {*pinned, *excluded}, smooth)
-    if probes.walks is not None and (drifting := bodies.drifters(probes.walks, {*pinned, *excluded}))[0]:
+    pushes, barred = steering.Pushes(probes, seen), {*pinned, *excluded}
+    steered, units = steering.steered(pushes, barred) if smooth is None else memory.axes(pushes, smooth, barred)
+    if probes.walks is not None and (drifting := bodies.drifters(probes.walks, barred))[0]:
         steered, units = drifting
     at_rest = np.concatenate([changes[:0], *(_while_still(path, steered, units) for path in probes.rests)])
     restless = (at_rest != 0).sum(axis=0) >= 2
@@ -86,7 +72,7 @@ def analyse(
     coded = [code for n in shown if (code := _code(n, variables[n], levels[n], len(variables)))]
     whole = bool((seen % 1 == 0).all())
     scaled = [
-        (n, max(float(np.ptp(levels[n])) / 2, 64.0 * (whole and len(variables) > _MANY)) * (n not in latched or whole))
+        (n, max(float(np.ptp(levels[n])) / 2, 64.0 * (whole and len(variables) > MANY)) * (n not in latched or whole))
         for n in shown
         if not variables[n].values
     ]
@@ -131,68 +117,6 @@ def window(found: Description, variables: Sequence[Variable], grid_starts: Seque
     return Window(0, None, None, 1.0) if grid_starts else None
 
 
-def _steered(
-    probes: Probes, seen: np.ndarray, barred: set[int], smooth: np.ndarray | None
-) -> tuple[list[int], list[float]]:
-    """Those that some action pushes one way, in small steps, to where they stay. Each comes with its step's size.
-
-    `smooth` is given for a memory, where the best two stand for the screen's axes unless a third is as good.
-    """
-    moves = probes.branches - probes.branches[:, :, :1]
-    # Against the quietest branch, whatever does not depend on the action cancels.
-    apart = moves - moves[:, probes.quiet, None]
-    for step in range(HOLD, apart.shape[2]):  # An episode that ends at rest leaves things as they last were.
-        apart[:, :, step] = np.where(np.isnan(apart[:, :, step]), apart[:, :, step - 1], apart[:, :, step])
-    apart = np.nan_to_num(apart)
-    apart *= np.abs(apart) > 1e-4 * np.ptp(seen, axis=0)
-    pushed, stayed = np.sign(apart[:, :, HOLD]), np.sign(apart[:, :, -1])
-    lasts = np.abs(apart[:, :, -1]) >= 0.2 * np.abs(apart[:, :, HOLD])  # A speed fades, and keeps its sign.
-    signs = np.where((pushed == stayed) & lasts, stayed, 0)
-    sureness = np.abs(signs.sum(axis=0)) / np.sqrt(np.maximum(1, np.abs(pushed).sum(axis=0)))
-    # A position goes on changing while the action is held. A flag, such as the way that the agent faces, does not.
-    onward = (np.abs(apart[:, :, HOLD]) > 1.2 * np.abs(apart[:, :, HOLD // 2])).sum(axis=(0, 1))
-    scores = sureness.max(axis=0) * (onward > 0.2 * np.abs(pushed).sum(axis=(0, 1)))
-    # Where branches began apart, chance alone makes differences, so the push is measured against those.
-    enough = _SURE if not probes.exact else min(_SURE - 1, 0.4 * len(moves) ** 0.5)
-    merits = scores * (scores > enough)
-    if smooth is None and probes.exact:
-        # Which way an action pushes may depend on the state, as on a heading. Such a variable must hold still at rest,
-        # unless nothing else is steered.
-        swayed = np.abs(signs).mean(axis=0).max(axis=0) * (onward > 0.2 * np.abs(pushed).sum(axis=(0, 1)))
-        still = ~np.nan_to_num(moves[:, probes.quiet]).any(axis=(0, 1))
-        merits = np.where(merits, merits, swayed * (swayed > _SWAYED) * (still | (not merits.any())))
-    elif smooth is not None:
-        shares = onward / np.maximum(1, np.abs(pushed).sum(axis=(0, 1)))
-        pushes = pushed.sum(axis=0) / np.sqrt(np.maximum(1, np.abs(pushed).sum(axis=0)))
-        both_ways = (pushes.max(axis=0) > enough) & (pushes.min(axis=0) < -enough)
-        merits *= smooth * shares * (shares > 0.4) * (1 + both_ways)
-    steered: list[int] = []
-    units, quick = [], probes.strides == 1
-    for number in np.argsort(-merits, kind="stable")[: np.count_nonzero(merits)].tolist():
-        if smooth is not None and merits[number] < (0.9 if len(steered) >= 2 else 0.1) * merits.max():
-            break
-        copies = any(_alike(signs[..., number], signs[..., other], seen.shape[1] > _MANY) for other in steered)
-        own = apart if probes.exact and scores[number] > enough else moves
-        path = own[quick, sureness[:, number].argmax(), : 1 + HOLD, number]
-        sizes = np.abs(np.diff(path)) if smooth is None else np.array([memory.UNIT])
-        sizes = sizes[sizes > 0]
-        if number in barred or copies or not sizes.size or len(steered) == _MOST_STEERED:
-            continue
-        unit = float(np.median(sizes[sizes >= 0.3 * np.quantile(sizes, 0.9)]))
-        if 2.5 * unit < np.ptp(seen[:, number]) < _WIDEST * unit:
-            steered.append(number)
-            units.append(unit)
-    order = np.argsort(steered) if smooth is None else np.arange(len(steered))
-    return [steered[n] for n in order], [units[n] for n in order]
-
-
-def _alike(one: np.ndarray, other: np.ndarray, among_many: bool) -> bool:
-    """Whether the pushes [S, A] of two variables agree. Among many, it is enough that they do for the mean state."""
-    if among_many:
-        one, other = one.mean(axis=0), other.mean(axis=0)
-    return bool(abs(np.vdot(one, other)) > 0.8 * np.linalg.norm(one) * np.linalg.norm(other))
-
-
 def _while_still(path: np.ndarray, steered: list[int], units: list[float]) -> np.ndarray:
     """The changes along a path, at the steps where the position neither moves nor has just moved."""
     changes = np.diff(path, axis=0)
@@ -207,7 +131,7 @@ def _code(number: int, variable: Variable, levels: np.ndarray, variables: int) -
     strides = np.diff(levels)
     if (
         2 < len(levels) <= _MOST_LEVELS
-        and (variables <= _MANY or variable.axis)
+        and (variables <= MANY or variable.axis)
         and np.ptp(strides) < 0.05 * strides.min()
     ):
         return number, float(levels[0]), float(strides.mean()), len(levels)

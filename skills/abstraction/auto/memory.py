@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import numpy as np
 
-UNIT = 3.0  # In pixels. A game may move its agent at another speed in each room, so no measured step would do.
-_MANY = 64
+from skills.abstraction.auto.steering import Pushes
+from skills.abstraction.auto.variables import MANY
+
+_UNIT = 3.0  # In pixels. A game may move its agent at another speed in each room, so no measured step would do.
 _LEVELS = 12  # The fewest that a coordinate is seen at.
 _SMALL = 16  # The largest step of a coordinate.
 _GLIDERS = 3
@@ -16,7 +18,7 @@ _GLIDERS = 3
 
 def is_memory(seen: np.ndarray) -> bool:
     """Whether the rows seen [N, V] are many bytes, and not just flags."""
-    return seen.shape[1] > _MANY and bool((seen % 1 == 0).all()) and seen.min() >= 0 and 127 < seen.max() <= 255
+    return seen.shape[1] > MANY and bool((seen % 1 == 0).all()) and seen.min() >= 0 and 127 < seen.max() <= 255
 
 
 def smoothness(seen: np.ndarray, changes: np.ndarray) -> np.ndarray:
@@ -27,6 +29,18 @@ def smoothness(seen: np.ndarray, changes: np.ndarray) -> np.ndarray:
     share = np.count_nonzero(small, axis=0) / np.maximum(1, np.count_nonzero(changes, axis=0))
     both_ways = np.minimum(up, down) > 0.1 * np.maximum(up, down)
     return np.log(levels) * share**4 * (levels >= _LEVELS) * both_ways
+
+
+def axes(pushes: Pushes, smooth: np.ndarray, barred: set[int]) -> tuple[list[int], list[float]]:
+    """The best two steered bytes stand for the screen's axes, unless a third is as good. Each comes with its unit."""
+    surety = pushes.pushed.sum(axis=0) / np.sqrt(np.maximum(1, np.abs(pushes.pushed).sum(axis=0)))
+    both_ways = (surety.max(axis=0) > pushes.enough) & (surety.min(axis=0) < -pushes.enough)
+    merits = pushes.merits * smooth * pushes.onward * (pushes.onward > 0.4) * (1 + both_ways)
+    chosen: list[int] = []
+    for number in pushes.ranked(merits, barred):
+        good = merits[number] >= (0.9 if len(chosen) >= 2 else 0.1) * merits.max()
+        chosen += [number] * (good and pushes.adds_to(chosen, number, _UNIT))
+    return chosen, [_UNIT] * len(chosen)
 
 
 def gliders(smooth: np.ndarray, moving: list[int]) -> list[int]:

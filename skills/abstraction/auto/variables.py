@@ -14,6 +14,7 @@ from skills.core.spaces import Keys, leaves, part_at
 
 COLOURS = 64  # An image's are cut to four levels of red, green and blue.
 MEASURES = ("count", "x", "y")
+MANY = 64  # Variables, as in a memory or a picture, where most are copies or are of no use.
 _MOST = 4096
 
 
