@@ -275,10 +275,12 @@ class ConvNet(Stateful):
             with torch.autocast("cpu", enabled=_MATRIX_UNITS and x.is_cpu and seen.numel() >= _MANY_PIXELS):
                 for _, _, stride in convolutions(*grid[1:]):
                     seen = F.conv2d(seen, next(weights), next(weights), stride).relu_()
-            seen = seen.flatten(1).float()
-            if self.narrow:
-                seen = F.layer_norm(F.linear(seen, *weights), [_NARROW]).tanh() / 4
-            features.append(seen)
+            seen = seen.float()
+            if self.narrow and min(grid[1:]) < SMALLEST_SIDE:  # On small planes, this form of it takes half as long.
+                seen = F.conv2d(seen, next(weights).unflatten(1, seen.shape[1:]), next(weights))
+            elif self.narrow:
+                seen = F.linear(seen.flatten(1), *weights)
+            features.append(F.layer_norm(seen.flatten(1), [_NARROW]).tanh() / 4 if self.narrow else seen.flatten(1))
         return torch.cat([*features, x[:, end:]], 1)
 
 
