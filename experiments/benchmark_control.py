@@ -29,6 +29,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from outside_worlds import minatar
 from result_files import MEDIA, RESULTS, read_runs, save_runs
 
 LIBRARIES = {"skills": "hierarchical-skills", "stable_baselines3": "stable-baselines3", "sbx": "sbx-rl"}
@@ -47,9 +48,7 @@ class Task(NamedTuple):
 
 
 def breakout() -> Any:
-    from minatar.gym import BaseEnv
-
-    return BaseEnv("breakout", use_minimal_action_set=True)
+    return minatar("breakout")
 
 
 def pong() -> Any:

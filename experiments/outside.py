@@ -8,16 +8,13 @@ A run that is already in DIR is resumed if need be, and scored.
 
 from __future__ import annotations
 
-import argparse
 import contextlib
-import itertools
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from result_files import RESULTS, save_runs
-from scores_graph import Task, measure
+from result_files import RESULTS
+from scores_graph import Task, measure, score_tasks
 
 from skills.runtime.rollout.environments import make_env, new_spec
 
@@ -31,13 +28,13 @@ def atari(game: str, steps: int) -> Task:
 
 
 TASKS = {
+    "babyai-open-door": Task("BabyAI-OpenRedDoor-v0", 30_000),
+    "babyai-go-to": Task("BabyAI-GoToLocal-v0", 50_000),
     "minatar-breakout": minatar("breakout", 100_000),
     "minatar-space-invaders": minatar("space_invaders", 100_000),
     "minatar-freeway": minatar("freeway", 500_000),
     "ogbench-pointmaze": Task("ogbench:pointmaze-medium-singletask-task1-v0", 300_000, episodes=30),
     "ogbench-antmaze": Task("ogbench:antmaze-medium-singletask-task1-v0", 100_000, episodes=5),
-    "babyai-open-door": Task("BabyAI-OpenRedDoor-v0", 30_000),
-    "babyai-go-to": Task("BabyAI-GoToLocal-v0", 50_000),
     "deep-sea": Task("outside_worlds:DeepSea", 30_000, episodes=20),
     "crafter": Task("outside_worlds:Crafter", 10_000, episodes=10),
     "fetch-push": Task("FetchPush-v4", 30_000, episodes=30),
@@ -66,27 +63,9 @@ def play_at_random(name: str, task: Task, seed: int) -> dict[str, Any]:
     return {"task": name, "method": "random", "seed": seed} | {key: round(float(x), 3) for key, x in figures.items()}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("tasks", nargs="*", default=list(TASKS), metavar="TASK", help=", ".join(TASKS))
-    parser.add_argument("--quick", action="store_true", help="try a tiny run of one task, and save nothing")
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=["graph", "random", "ppo"])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
-    parser.add_argument("--runs", type=Path, help="keep the runs here")
-    args = parser.parse_args()
-    if unknown := set(args.tasks) - set(TASKS):
-        parser.error(f"no such task: {', '.join(unknown)}")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) if args.quick else args.runs or Path(scratch)
-        for name, method, seed in itertools.product(
-            ["babyai-open-door"] if args.quick else args.tasks, args.methods, args.seeds
-        ):
-            task = TASKS[name]._replace(steps=300, episodes=1) if args.quick else TASKS[name]
-            run = play_at_random(name, task, seed) if method == "random" else measure(name, task, method, seed, folder)
-            print(*(f"{key}={value}" for key, value in run.items()), flush=True)
-            if not args.quick:
-                save_runs(RESULTS / "outside.json", [run], ("task", "method", "seed"))
+def score(name: str, task: Task, method: str, seed: int, folder: Path) -> dict[str, Any]:
+    return play_at_random(name, task, seed) if method == "random" else measure(name, task, method, seed, folder)
 
 
 if __name__ == "__main__":
-    main()
+    score_tasks(__doc__, TASKS, METHODS, RESULTS / "outside.json", list(TASKS), ("random", "ppo"), score)

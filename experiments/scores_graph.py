@@ -12,6 +12,7 @@ import argparse
 import itertools
 import json
 import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -108,26 +109,34 @@ def measure(name: str, task: Task, method: str, seed: int, folder: Path) -> dict
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("tasks", nargs="*", default=["keycorridor"], metavar="TASK", help=", ".join(TASKS))
-    parser.add_argument("--quick", action="store_true", help="try a tiny run of the graph and of PPO, and save nothing")
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=["graph"])
+def score_tasks(
+    description: str | None,
+    tasks: dict[str, Task],
+    methods: Sequence[str],
+    results: Path,
+    names: Sequence[str],
+    rivals: Sequence[str] = (),
+    score: Callable[[str, Task, str, int, Path], dict[str, Any]] = measure,
+) -> None:
+    """The command line of a script that scores `tasks`. By default it runs the graph and `rivals` on `names`."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("tasks", nargs="*", default=names, metavar="TASK", help=", ".join(tasks))
+    parser.add_argument("--quick", action="store_true", help="try tiny runs of the first task, and save nothing")
+    parser.add_argument("--methods", nargs="+", choices=methods, default=["graph", *rivals])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--runs", type=Path, help="keep the runs here")
     args = parser.parse_args()
-    if unknown := set(args.tasks) - set(TASKS):
+    if unknown := set(args.tasks) - set(tasks):
         parser.error(f"no such task: {', '.join(unknown)}")
-    methods = ["graph", "ppo"] if args.quick else args.methods
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) if args.quick else args.runs or Path(scratch)
-        for name, method, seed in itertools.product(args.tasks, methods, args.seeds):
-            task = TASKS[name]._replace(steps=300, episodes=1) if args.quick else TASKS[name]
-            run = measure(name, task, method, seed, folder)
+        for name, method, seed in itertools.product(args.tasks[: args.quick or None], args.methods, args.seeds):
+            task = tasks[name]._replace(steps=300, episodes=1) if args.quick else tasks[name]
+            run = score(name, task, method, seed, folder)
             print(*(f"{key}={value}" for key, value in run.items()), flush=True)
             if not args.quick:
-                save_runs(RESULTS / "graph_scores.json", [run], ("task", "method", "seed"))
+                save_runs(results, [run], ("task", "method", "seed"))
 
 
 if __name__ == "__main__":
-    main()
+    score_tasks(__doc__, TASKS, METHODS, RESULTS / "graph_scores.json", ["keycorridor"])

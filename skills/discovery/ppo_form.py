@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
 from skills.control.agent import Metrics, Task
-from skills.control.on_policy import Rollout
 from skills.control.ppo import PPO, PPOConfig
-from skills.core.normalizers import normalize
-from skills.core.returns import generalized_advantages
 from skills.core.state import Stateful
 from skills.discovery.config import DiscoveryConfig
-from skills.discovery.objective import Episode, Later, Objective, steps_left, transitions
+from skills.discovery.objective import Episode, Later, Objective
+from skills.discovery.on_policy import Played
 from skills.discovery.preprocessing import Preprocessing
 
 _FALL = 2.0  # Its cost, where a usual return is about 1.
@@ -40,7 +36,6 @@ class PPOForm(Stateful):
         self.ppo = PPO(task, PPOConfig(**shared, **vars(config.ppo), activation="relu"), rng)
         self.updates, self.reward_size = 0, 0.0  # The last is a running root mean square.
         self.waiting: list[Any] = []  # Episodes, all played with the present weights.
-        self._tensor = functools.partial(torch.as_tensor, device=task.device)
 
     def learn(self, episodes: Sequence[Episode], lr_scale: float) -> Metrics:
         self.waiting += episodes
@@ -48,28 +43,19 @@ class PPOForm(Stateful):
         if sum(len(episode.action) for episode in episodes) < self.config.ppo.rollout:
             return {}
         self.waiting = []
-        config, preprocessing, tensor, critic = self.config, self.preprocessing, self._tensor, self.ppo.model.critic
-        rows, left = transitions(episodes, config.gamma), steps_left(episodes)
-        obs, next_obs = (tensor(preprocessing.inputs(rows[name], rows["code"])) for name in ("obs", "next_obs"))
-        features, next_features = (tensor(preprocessing.features(rows[name])) for name in ("obs", "next_obs"))
-        code = tensor(rows["code"])
-
-        # Rewards come first: a network fitted to these very episodes would pay for their luck.
-        reward = self.objective.reward(features, next_features, code)
+        config, played = self.config, Played(episodes, self.config.gamma, self.preprocessing, self.ppo.model)
+        reward = self.objective.reward(*played.moves)
         self.updates += 1
         self.reward_size += max(0.05, 1 / self.updates) * (float(reward.square().mean().sqrt()) - self.reward_size)
         scale = max(1 - config.gamma, 1 / config.horizon) ** 0.5 / (self.reward_size + 1e-8)  # For returns near 1.
-        value, next_value = (critic(x, frozen=True)[:, 0].cpu().numpy() for x in (obs, next_obs))
         paid = scale * reward.cpu().numpy()
-        paid[left == 0] -= _FALL * np.array([episode.fell for episode in episodes])
-        gae = generalized_advantages(paid, rows["discount"], left == 0, value, next_value, config.ppo.gae_lambda)
-        barred = preprocessing.codec.barred(rows["obs"])
-        columns = tensor(rows["action"]), normalize(tensor(gae)), tensor(gae + value)
-        metrics = self.ppo.update(Rollout(obs, *columns, None if barred is None else tensor(barred)), lr_scale)
+        paid[played.left == 0] -= _FALL * np.array([episode.fell for episode in episodes])
+        metrics = self.ppo.update(played.rollout(paid, config.ppo.gae_lambda), lr_scale)
 
-        size, further = config.ppo.batch_size, np.minimum(left, config.span - 1)
-        for batch in self.rng.integers(len(obs), size=(2 * -(-len(obs) // size), size)):
-            later = Later(next_features[batch + further[batch]], tensor(1 + further[batch]))
+        size, further = config.ppo.batch_size, np.minimum(played.left, config.span - 1)
+        features, next_features, code = played.moves
+        for batch in self.rng.integers(len(paid), size=(2 * -(-len(paid) // size), size)):
+            later = Later(next_features[batch + further[batch]], played.tensor(1 + further[batch]))
             metrics |= self.objective.update(features[batch], next_features[batch], code[batch], lr_scale, later)
         return metrics | {"train/intrinsic_reward": reward}
 

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 import torch.nn.functional as F
 
 from skills.control.agent import Metrics, Task
 from skills.control.on_policy import ActorCritic, OnPolicyConfig
-from skills.core.normalizers import normalize
-from skills.core.returns import generalized_advantages
 from skills.core.state import Stateful
 from skills.discovery.config import DiscoveryConfig
-from skills.discovery.objective import Episode, Objective, steps_left, transitions
+from skills.discovery.objective import Episode, Objective
+from skills.discovery.on_policy import Played
 from skills.discovery.preprocessing import Preprocessing
 
 
@@ -33,47 +30,30 @@ class Reinforce(Stateful):
         objective: Objective,
         rng: np.random.Generator,
     ):
-        self.task, self.config, self.preprocessing, self.objective, self.rng = (
-            task,
-            config,
-            preprocessing,
-            objective,
-            rng,
-        )
+        self.config, self.preprocessing, self.objective, self.rng = config, preprocessing, objective, rng
         self.model = ActorCritic(task, OnPolicyConfig(hidden=config.hidden, critic_lr=config.critic_lr), rng)
         self.optimizer = self.model.optimizer(self.model.actor_parameters, config.actor_lr)
         self.updates = 0
 
     def learn(self, episodes: Sequence[Episode], lr_scale: float) -> Metrics:
         """One step of the policy, then a few of the baseline and of the reward's network."""
-        config, model, preprocessing = self.config.reinforce, self.model, self.preprocessing
-        rows = transitions(episodes, self.config.gamma)
-        tensor = functools.partial(torch.as_tensor, device=self.task.device)
-        obs, next_obs = (tensor(preprocessing.inputs(rows[name], rows["code"])) for name in ("obs", "next_obs"))
-        moves = [*(tensor(preprocessing.features(rows[name])) for name in ("obs", "next_obs")), tensor(rows["code"])]
-
-        # Rewards come first: a network fitted to these very episodes would pay for their luck.
-        reward = self.objective.reward(*moves)
-        ended = steps_left(episodes) == 0
-        value, next_value = (model.critic(x, frozen=True)[:, 0].cpu().numpy() for x in (obs, next_obs))
+        config, model = self.config.reinforce, self.model
+        played = Played(episodes, self.config.gamma, self.preprocessing, model)
+        reward = self.objective.reward(*played.moves)
         scale = max(1 - self.config.gamma, 1 / self.config.horizon)  # Keeps returns near 1 in size, for the baseline.
-        gae = generalized_advantages(
-            scale * reward.cpu().numpy(), rows["discount"], ended, value, next_value, config.gae_lambda
-        )
-        returns = tensor(gae + value)
+        obs, action, advantage, returns, barred = played.rollout(scale * reward.cpu().numpy(), config.gae_lambda)
 
-        barred = preprocessing.codec.barred(rows["obs"])
-        policy = model.distribution(model.actor(obs), None if barred is None else tensor(barred))
-        policy_loss = -config.policy_weight * (policy.log_prob(tensor(rows["action"])) * normalize(tensor(gae))).mean()
+        policy = model.distribution(model.actor(obs), barred)
+        policy_loss = -config.policy_weight * (policy.log_prob(action) * advantage).mean()
         entropy = policy.entropy().mean()
         entropy_loss = -config.entropy_weight * entropy
         self.optimizer.minimize(policy_loss + entropy_loss, lr_scale)
         self.updates += 1
 
-        for batch in tensor(self.rng.integers(len(obs), size=(config.fit_steps, config.batch_size))):
+        for batch in played.tensor(self.rng.integers(len(obs), size=(config.fit_steps, config.batch_size))):
             baseline_loss = config.baseline_weight * F.mse_loss(model.critic(obs[batch])[:, 0], returns[batch])
             model.critic_optimizer.minimize(baseline_loss, lr_scale)
-            features, next_features, code = (part[batch] for part in moves)
+            features, next_features, code = (part[batch] for part in played.moves)
             metrics = self.objective.update(features, next_features, code, lr_scale)
         actor: Metrics = {"actor/loss": policy_loss, "actor/entropy_loss": entropy_loss, "actor/entropy": entropy}
         return metrics | actor | {"baseline/loss": baseline_loss, "train/intrinsic_reward": reward}
