@@ -19,7 +19,9 @@ from graph import worlds
 import skills
 
 TINY = {"progress": False, "gif_seconds": 0, "eval_episodes": 3, "eval_every": 10_000}
-SMALL = TINY | {"worker.hidden": "8", "worker.capacity": 100, "edge.arrivals": 2}
+SMALL = TINY | {"edge.arrivals": 2}
+for learner in ("worker", "shared", "flat"):
+    SMALL |= {f"{learner}.hidden": "8", f"{learner}.capacity": 100}
 HALL = SMALL | {"abstraction": "graph.worlds:thirds"}
 GATES = SMALL | {"adapter": "graph.worlds:GatesAdapter", "preset": "long", "workers": 1, "edge.still_steps": 10}
 FLAT = TINY | {"hidden": "8"}
@@ -38,7 +40,7 @@ KINDS = {
     "image": (
         "explore",
         ["graph.worlds:painted_hall"],
-        TINY | {"steps": 300, "abstraction": "pixels:4,16", "worker.hidden": "2", "worker.capacity": 10, "stack": 1},
+        SMALL | {"steps": 300, "abstraction": "pixels:4,16", "worker.hidden": "2", "shared.hidden": "2", "stack": 1},
     ),
     "transfer": ("transfer", ["explore", "graph.worlds:right_end_without_key"], {"steps": 1000, "progress": False}),
     "ppo": ("train", ["ppo", "CartPole-v1"], FLAT | {"steps": 300, "rollout": 16}),
@@ -49,6 +51,10 @@ KINDS = {
     "metra": ("discover", ["metra", "graph.worlds:hall"], FLAT | {"steps": 300, "skills": 2}),
     "over": ("train", ["ppo", "CartPole-v1"], FLAT | {"steps": 600, "rollout": 8, "over": "diayn"}),
     "searching-skills": ("explore", ["graph.worlds:hall"], HALL | {"steps": 2000, "explorer": "metra"}),
+    "auto": ("explore", ["graph.worlds:hall"], SMALL | {"steps": 4000, "abstraction": "auto"}),
+    "per-edge": ("explore", ["graph.worlds:hall"], HALL | {"steps": 3000, "edge_workers": "dqn"}),
+    "ppo-form": ("discover", ["metra", "Pendulum-v1"], FLAT | {"steps": 900, "form": "ppo", "ppo.rollout": 200}),
+    "rnd": ("train", ["dqn", "CartPole-v1"], FLAT | {"steps": 300, "warmup": 100, "bonus": "rnd"}),
 }
 
 

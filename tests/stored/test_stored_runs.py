@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zipfile
 from collections import Counter
 from pathlib import Path
 
@@ -12,7 +13,13 @@ from stored.make_runs import KINDS, first_actions
 from skills.runtime.store import storage
 from skills.runtime.store.folder import FORMAT
 
-pytestmark = [pytest.mark.parametrize("version", range(1, FORMAT + 1)), pytest.mark.parametrize("kind", KINDS)]
+
+def archive(version):
+    return Path(__file__).with_name(f"format-{version}.zip")
+
+
+def kinds(version):
+    return json.loads(zipfile.Path(archive(version), "actions.json").read_text())
 
 
 def values(tree):
@@ -28,8 +35,13 @@ def learned(run):
     return Counter(value for value in values(storage.load(Path(run, "checkpoint.zip"), "")["learner"]) if value)
 
 
+def test_the_latest_format_has_a_run_of_every_kind():
+    assert set(kinds(FORMAT)) == set(KINDS)
+
+
+@pytest.mark.parametrize(("version", "kind"), [(one, kind) for one in range(1, FORMAT + 1) for kind in kinds(one)])
 def test_a_stored_run_plays_as_it_did_and_resumes_with_all_its_state(cli, version, kind):
-    shutil.unpack_archive(Path(__file__).with_name(f"format-{version}.zip"))
+    shutil.unpack_archive(archive(version))
     stored, before = json.loads(Path(kind, "summary.json").read_text()), learned(kind)
     np.testing.assert_allclose(first_actions(kind), json.loads(Path("actions.json").read_text())[kind], atol=1e-4)
     status, out, _ = cli(f"eval {kind} --episodes 2 --json")
