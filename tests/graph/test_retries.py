@@ -18,7 +18,7 @@ def new_retries():
     return graph, Retries(graph, pool_size=32)
 
 
-def trial(retries, *endings):
+def trial(retries, *endings, reward=0):
     """Makes the next trial, along the nodes 0, 1, 2, ..., and returns the node that it starts in. None is a reset."""
     start, tries = retries.take(), []
     node = first = start and start.moment.view.node
@@ -26,7 +26,7 @@ def trial(retries, *endings):
         source, node = node or 0, (node or 0) + (ending == "arrived")
         arrival = Snapshot(Moment(View(node, np.zeros(1), 0), 0), None) if ending == "arrived" else None
         tries.append(
-            AttemptResult(Option(source, source + 1, 0, 9, None), Outcome(ending, node, 0, 1), True, None, arrival)
+            AttemptResult(Option(source, source + 1, 0, 9, None), Outcome(ending, node, reward, 1), True, None, arrival)
         )
     retries.observe(Request("trial", start, 0), Result(attempts=tries))
     return first
@@ -37,6 +37,11 @@ def test_a_trial_goes_on_from_its_last_arrival_until_it_ends_well():
     trials = [("died",), ("arrived", "timeout"), ("arrived", "arrived", "died"), ("arrived",), ()]
     assert [trial(retries, *endings) for endings in trials] == [None, None, 1, 3, None]
     assert not any(cell.arrivals for cell in graph.cells.values())
+
+
+def test_a_timeout_after_a_reward_is_not_retried_and_a_death_is():
+    _, retries = new_retries()
+    assert [trial(retries, "arrived", ending, reward=5) for ending in ("timeout", "died", "died")] == [None, None, 1]
 
 
 def test_a_state_that_keeps_failing_is_given_up_and_gains_weight_in_its_pool():

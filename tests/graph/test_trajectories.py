@@ -78,3 +78,10 @@ def test_a_richer_trajectory_found_later_is_taken_up_once_the_first_begins_to_pa
 )
 def test_search_that_still_gains_gives_way_sooner_if_its_route_is_too_long_to_learn(length, searched, cut):
     assert segmented(builder_with((10, length)), searched) == cut
+
+
+def test_a_node_takes_the_state_of_a_later_trajectory_that_is_a_little_poorer_and_much_sooner():
+    builder = builder_with((100, 100))  # A step now costs 0.8.
+    for rank in ((100, -100), (95, -90), (90, -89)):
+        builder.observe(Request("search", None, 0), Result(visits=[Visit("end", "", "end", None, rank, None)]))
+    assert builder.graph.cells["end"].rank == (95, -90)

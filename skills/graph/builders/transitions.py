@@ -97,7 +97,7 @@ class TransitionBuilder(GraphBuilder):
             if node not in self.graph:
                 found.append(Cell(node, name, region, self.graph.now, spot))
                 self.graph.add_node(found[-1])
-            if self.graph.cells[node].offer(rank, snapshot) and self.cells is self.graph.cells:
+            if self.graph.cells[node].offer(rank, snapshot, self._time_penalty) and self.cells is self.graph.cells:
                 self._context.sync.ranks[node] = rank
         return found
 

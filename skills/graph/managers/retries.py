@@ -32,7 +32,9 @@ class Retries:
 
     def observe(self, trial: Request, result: Result) -> None:
         start, failures = trial.start, self._under_way.pop(id(trial.start), 0)
-        if not result.attempts or result.attempts[-1].outcome.ending not in ("died", "timeout"):
+        last = result.attempts[-1].outcome if result.attempts else None
+        # One that was paid and then timed out is in a node that the graph lacks, which no practice would mend.
+        if not last or not (last.ending == "died" or (last.ending == "timeout" and last.reward <= 0)):
             return
         for attempt in result.attempts:
             if attempt.outcome.ending == "arrived":
