@@ -155,6 +155,7 @@ class Result:
     features: list[np.ndarray] = field(default_factory=list)  # After each step of those, if the explorer asks.
     trace: Trace | None = None  # If the run asks for them.
     score: float = 0.0  # Of the episode, at the rollout's end.
+    elapsed: int = 0  # The episode's steps by then.
     rewarded: int = 0  # Steps that had a reward, and did not end the episode.
     varied: bool = False  # Whether any reward was other than the usual cost of a step.
     died: bool = False

@@ -86,7 +86,7 @@ class Rollout:
     def play(self, request: Request) -> Steps[Result]:
         self.result, self._traced, self._spans = Result(), [], {}
         yield from self._play(request, self.result)
-        self.result.score = self.simulator.moment.score
+        self.result.score, self.result.elapsed = self.simulator.moment.score, self.simulator.moment.elapsed
         if len(self._traced) > 1:
             moments, places, rewards, harmful = zip(*self._traced, strict=True)
             features = np.array([moment.view.features for moment in moments])

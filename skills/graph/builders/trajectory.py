@@ -8,6 +8,7 @@ from typing import Any
 
 from skills.abstraction.nodes import Node
 from skills.core.errors import InputError
+from skills.graph.builders.deadline import Deadline
 from skills.graph.builders.trajectory_recorder import TrajectoryRecorder
 from skills.graph.builders.transitions import TransitionBuilder
 from skills.graph.interfaces import WORKING
@@ -17,10 +18,8 @@ from skills.graph.model.edge import Edge
 from skills.graph.model.merging import Rekey, merge_cells
 from skills.graph.model.rewards import Reward, forget_scores
 
-_LEAD, _SHORT_LEAD = (
-    0.35,
-    0.25,
-)  # The most of the budget that search takes first, and if its route is too long to learn.
+_LEAD = 0.35  # The most of the budget that search takes first.
+_SHORT_LEAD = 0.25  # The same, if its route is too long to learn in the rest.
 _PATIENCE = 0.1  # Search is gaining until it has doubled its steps, and spent this share more, with no better score.
 _WORTHWHILE = 1.04  # How much better a trajectory must be for a new route to be learned.
 _TIME_PENALTY = 0.8  # A step costs this share of what the best trajectory earns in one, since episodes have clocks.
@@ -32,7 +31,7 @@ LATE = 0.9  # After this share of the budget, there is no time to learn a new ro
 class TrajectoryBuilder(TransitionBuilder):
     """Keeps the best arrival in each region, with its actions from reset, so search goes far on a small graph."""
 
-    saved = ("stops", "searched", "gained_at", "found", "segmented", "length", "deferred", "_time_penalty")
+    saved = ("stops", "searched", "gained_at", "found", "segmented", "length", "deferred", "_time_penalty", "deadline")
     _recorder = TrajectoryRecorder
     _needs_states = True
 
@@ -48,6 +47,7 @@ class TrajectoryBuilder(TransitionBuilder):
         self.archive: dict[Node, Cell] = {}
         self.stops: list[Node] = []  # The graph's safe nodes.
         self.deferred = False  # Whether the best trajectory was passed over for one that pays sooner.
+        self.deadline = Deadline()
         self._start_counting()
 
     def _start_counting(self) -> None:
@@ -74,6 +74,7 @@ class TrajectoryBuilder(TransitionBuilder):
         return [self._request(Segmentation, "search", None, trajectory=cell.best.trajectory, stops=stops)]
 
     def observe(self, request: Request, result: Result) -> list[Cell]:
+        self.deadline.excuse(request, result, self.graph)
         super().observe(request, result)
         self.searched += result.steps * request.explores
         origin = self.archive.get(request.origin)
@@ -174,5 +175,5 @@ class TrajectoryBuilder(TransitionBuilder):
         return super().state_dict() | {"archive": [cell.to_plain() for cell in self.archive.values()]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict(state)
+        super().load_state_dict({"deadline": self.deadline.state_dict()} | state)  # The first release had none.
         self.archive.update({plain["region"]: Cell.from_plain(plain) for plain in state["archive"]})
