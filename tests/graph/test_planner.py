@@ -38,6 +38,16 @@ def test_a_sure_detour_beats_a_risky_short_cut():
     assert Planner(graph, 0.5).proven_plan().choice["a"].target == GOAL  # 0.6 against 0.45.
 
 
+@pytest.mark.parametrize(("cut", "planned"), [(True, True), (False, False)])
+def test_costly_failures_do_not_end_the_practice_of_an_edge_from_a_trajectory(cut, planned):
+    graph = graph_of(("a", GOAL, 1, {GOAL: 2}))
+    (edge,) = graph.edges
+    edge.current.outcomes += [Outcome("died", PIT, -1, 1)] * 18
+    edge.status, edge.train_count, edge.waypoints = Status.TRAINING, 10**4, ["a state"] * cut
+    planner = Planner(graph, 0.9)
+    assert ("a" in planner.optimistic_plan().choice, "a" in planner.proven_plan().choice) == (planned, False)
+
+
 def test_a_stray_that_leads_back_is_tried_again():
     graph = graph_of(("a", GOAL, 1, {GOAL: 5, "b": 5}), ("b", "a", 0, {"a": 10}))
     plan = Planner(graph, 0.9).proven_plan()

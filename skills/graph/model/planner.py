@@ -109,7 +109,11 @@ class Planner(Stateful):
             optimism = 0.0
         # Never quite none, so that the only way to a reward is tried again.
         least = 1e-4 if edge.status is Status.DEAD else 1e-2 if edge.status is not Status.RELIABLE else 0.0
-        return _blend(self.ideal(edge, -switching_cost / 2), self.measured(edge, edge.best), max(optimism, least))
+        measured = self.measured(edge, edge.best)
+        if edge.waypoints and least and not self.graph.step_cost:
+            # A trajectory's edge is mostly the only way on, so what its failures cost must not end its practice.
+            measured = [b._replace(reward=max(0.0, b.reward)) if b.landing != edge.target else b for b in measured]
+        return _blend(self.ideal(edge, -switching_cost / 2), measured, max(optimism, least))
 
     def proven_plan(self) -> Plan:
         """The best that the workers can do now."""
