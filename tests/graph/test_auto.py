@@ -179,7 +179,7 @@ def test_workers_see_what_is_near_the_agent_in_planes():
 
 
 class Lever(gym.Env):
-    """Pulling at cell 0 lowers a bridge into cell 12, and pulling anywhere else raises it."""
+    """Pulling at cell 0 lowers a bridge into cell 13, and pulling anywhere else raises it."""
 
     action_space, observation_space = spaces.Discrete(4), spaces.Box(0, 20, (2,))
 
@@ -189,7 +189,7 @@ class Lever(gym.Env):
 
     def step(self, action):
         self.down = (self.x == 0) if action == 3 else self.down
-        self.x = min(max(self.x + (0, 1, -1, 0)[action], 0), 17 if self.down or self.x > 11 else 11)
+        self.x = min(max(self.x + (0, 1, -1, 0)[action], 0), 17 if self.down or self.x > 12 else 12)
         return np.float32([self.x, self.down]), float(self.x == 17), self.x == 17, False, {}
 
 

@@ -74,7 +74,7 @@ def test_the_experiments_find_the_position_the_signs_of_death_and_the_spare_acti
 @pytest.mark.parametrize("fanfare", [False, True])
 def test_a_run_finds_the_rooms_drops_what_is_no_progress_and_doubts_the_signs(tmp_path, fanfare):
     policy = skills.explore(
-        console, env_kwargs={"fanfare": fanfare}, out=tmp_path, steps=24_000, auto={"probes": 4500}, **LONG
+        console, env_kwargs={"fanfare": fanfare}, out=tmp_path, steps=32_000, auto={"probes": 4500}, **LONG
     )
     words = summary(tmp_path)["abstraction"]
     assert words.startswith(f"position: obs[{X}]; area: obs[{ROOM}]; progress: obs[{SCORE}]; ")

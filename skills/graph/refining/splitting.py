@@ -14,14 +14,16 @@ _ATTEMPTS, _FAILING = 40, 0.5
 
 
 def hidden_variable(graph: SkillGraph, auto: AutoAbstraction) -> int | None:
-    """One that mostly had one value as search crossed a failing edge, and has another as workers arrive there."""
+    """One that mostly had one value as search crossed a failing edge, and has another where its attempts begin."""
     for edge in graph.assigned:
-        arrivals = graph.cells[edge.source].arrivals
-        if edge.train_count < _ATTEMPTS or edge.success_rate >= _FAILING or not edge.demos or len(arrivals) < 4:
+        if edge.train_count < _ATTEMPTS or edge.success_rate >= _FAILING or not edge.demos:
             continue
+        # A worker that looks ahead may never arrive where the next edge always fails.
+        cell = graph.cells[edge.source]
+        starts = [arrival.moment.view.features for arrival in cell.arrivals] or [cell.features]
         for number in auto.description.rivals:
             ((needed, count),) = Counter(auto.reading(demo.features[0], number) for demo in edge.demos).most_common(1)
-            met = [auto.reading(arrival.moment.view.features, number) == needed for arrival in arrivals]
+            met = [start is None or auto.reading(start, number) == needed for start in starts]
             if count >= 0.75 * len(edge.demos) and sum(met) <= _FAILING * len(met):
                 return number
     return None
