@@ -1,4 +1,6 @@
 import dataclasses
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -190,3 +192,8 @@ def test_the_target_is_copied_on_schedule_and_gradients_are_clipped():
             assert report["td_gradient_norm"] > 0.1
             assert np.linalg.norm(worker.matrix[MOMENTUM]) == pytest.approx(1e-4, rel=1e-3)
     assert synced == [False, False, True, False]
+
+
+def test_a_process_that_only_acts_does_not_import_torch():
+    modules = "sys, skills.graph.acting.actor, skills.graph.workers.learner"
+    subprocess.run([sys.executable, "-c", f"import {modules}; assert 'torch' not in sys.modules"], check=True)
