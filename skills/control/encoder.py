@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 import math
 from collections.abc import Sequence
@@ -12,8 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skills.core.errors import InputError, describe
+from skills.core.errors import InputError
 from skills.core.networks import CPU, MLP, ConvNet
+from skills.core.user_modules import instantiate
 
 Shape = tuple[int, ...]
 
@@ -84,19 +84,12 @@ def _make(encoder: Any, shapes: Sequence[Shape], seed: int) -> tuple[nn.Module, 
     """A module of its own for one network, and how many features it gives."""
     inputs = " and ".join(str(["batch", *shape]).replace("'", "") for shape in shapes)
     cure = f"Give a torch module from {inputs} to [batch, features], or a class that makes one from each input's shape."
-    with torch.random.fork_rng(devices=()), torch.enable_grad():
-        torch.default_generator.manual_seed(seed)
-        try:
-            module = copy.deepcopy(encoder) if isinstance(encoder, nn.Module) else encoder(*shapes)
-            output = module.cpu().float().eval()(*(torch.zeros(3, *shape) for shape in shapes))  # Sizes lazy layers.
-        except Exception as error:
-            raise InputError(f"The encoder failed with {describe(error).rstrip('.')}. {cure}") from error
-    if not isinstance(output, Tensor) or output.dtype != torch.float32:
-        raise InputError(f"The encoder gave a {getattr(output, 'dtype', type(output).__name__)}, not floats. {cure}")
+    module, output = instantiate(encoder, shapes, [torch.zeros(3, *shape) for shape in shapes], seed, "encoder", cure)
     if output.ndim != 2 or len(output) != 3 or not output.shape[1]:
         raise InputError(f"The encoder gave the shape {list(output.shape)} for a batch of 3. {cure}")
     trainable = [one for one in module.parameters() if one.requires_grad]
-    gradients = torch.autograd.grad(output.sum(), trainable, allow_unused=True) if output.requires_grad else ()
+    ones = torch.ones_like(output)
+    gradients = torch.autograd.grad(output, trainable, ones, allow_unused=True) if output.requires_grad else ()
     for one, gradient in itertools.zip_longest(trainable, gradients):  # A pretrained module may have a spare head.
         one.requires_grad_(gradient is not None)
     return module, output.shape[1]

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skills.core.errors import InputError, describe
+from skills.core.errors import InputError
+from skills.core.user_modules import instantiate
 from skills.graph.workers.network import Weights
 
 
@@ -52,13 +53,7 @@ class UserArchitecture:
             f"Give a torch module from [batch, {inputs}] to [batch, {actions}], "
             "or a class or function that makes one from (inputs, actions)."
         )
-        with torch.random.fork_rng(devices=()), torch.no_grad():
-            torch.default_generator.manual_seed(seed)
-            try:
-                module = copy.deepcopy(network) if isinstance(network, nn.Module) else network(inputs, actions)
-                shape = list(module.cpu().float().eval()(torch.zeros(2, inputs)).shape)  # This also sizes lazy layers.
-            except Exception as error:
-                raise InputError(f"The network failed with {describe(error).rstrip('.')}. {cure}") from error
-        if shape != [2, actions]:
+        module, output = instantiate(network, (inputs, actions), [torch.zeros(2, inputs)], seed, "network", cure)
+        if (shape := list(output.shape)) != [2, actions]:
             raise InputError(f"The network gave the shape {shape} for a batch of 2. {cure}")
         return module
