@@ -32,6 +32,7 @@ class PPOFormConfig:
     kl_stop: float = setting(0.04, "the actor stops after an epoch that ends above this KL", above=0)
     entropy_weight: float = setting(0.0, "weight of the entropy bonus", low=0)
     log_std: float = setting(-1.2, "starting log standard deviation of continuous actions", low=-10, high=3)
+    detours: float = setting(0.0, "share of episodes in which another skill takes over for a while", low=0, high=1)
 
 
 @dataclass(frozen=True)

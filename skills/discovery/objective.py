@@ -22,6 +22,15 @@ class Episode(NamedTuple):
     terminated: bool
     task_return: float  # For logs, and to pick a skill for a task. Discovery never learns from it.
     fell: bool = False  # Whether it was ended since the body turned over.
+    detour: tuple[int, int, np.ndarray] | None = None  # Its first action, the one after its last, and the skill's code.
+
+    @property
+    def acting(self) -> np.ndarray:
+        """[T, Z]: the code of the skill that chose each action."""
+        codes = np.tile(self.code, (len(self.action), 1))
+        if self.detour:
+            codes[self.detour[0] : self.detour[1]] = self.detour[2]
+        return codes
 
 
 class Later(NamedTuple):

@@ -33,7 +33,8 @@ class PPOForm(Stateful):
     ):
         self.config, self.preprocessing, self.objective, self.rng = config, preprocessing, objective, rng
         shared = {name: getattr(config, name) for name in ("hidden", "actor_lr", "critic_lr")}
-        self.ppo = PPO(task, PPOConfig(**shared, **vars(config.ppo), activation="relu"), rng)
+        own = {name: value for name, value in vars(config.ppo).items() if name != "detours"}
+        self.ppo = PPO(task, PPOConfig(**shared, **own, activation="relu"), rng)
         self.updates, self.reward_size = 0, 0.0  # The last is a running root mean square.
         self.waiting: list[Any] = []  # Episodes, all played with the present weights.
 
@@ -44,7 +45,7 @@ class PPOForm(Stateful):
             return {}
         self.waiting = []
         config, played = self.config, Played(episodes, self.config.gamma, self.preprocessing, self.ppo.model)
-        reward = self.objective.reward(*played.moves)
+        reward = self.objective.reward(*played.moves[:2], played.tensor(played.acting))
         self.updates += 1
         self.reward_size += max(0.05, 1 / self.updates) * (float(reward.square().mean().sqrt()) - self.reward_size)
         scale = max(1 - config.gamma, 1 / config.horizon) ** 0.5 / (self.reward_size + 1e-8)  # For returns near 1.

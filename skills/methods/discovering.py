@@ -171,7 +171,16 @@ class DiscoveryLearner(Stateful):
             codes = codes[np.arange(self.played, self.played + count) % len(codes)]
         # A skill that has run into a corner stays there. Only wandering shows that the way goes on round it.
         wander_from = np.where(rng.random(count) < self.form.wander, rng.uniform(0, self.longest, count), np.inf)
-        return list(map(Job, codes, rng.integers(2**32, size=count).tolist(), wander_from))
+        jobs = list(map(Job, codes, rng.integers(2**32, size=count).tolist(), wander_from))
+        share = self.spec.config.ppo.detours if isinstance(self.form, PPOForm) else 0.0
+        return [job._replace(detour=self._draw_detour()) if share and rng.random() < share else job for job in jobs]
+
+    def _draw_detour(self) -> tuple[int, int, np.ndarray]:
+        """Noise takes a body nowhere, so it wanders by another of its skills, for up to a third of an episode."""
+        codes, rng = self.objective.codes, self.rng
+        actions = min(self.longest, self._horizon) / self.spec.config.action_repeat
+        first, length = rng.uniform(0, 2 * actions / 3), rng.uniform(0, actions / 3)
+        return round(first), round(first + length), codes[rng.integers(len(codes))]
 
 
 def _choose_form(spec: Spec, actions: ActionCodec) -> type[SACForm | PPOForm | Reinforce]:

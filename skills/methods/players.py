@@ -24,6 +24,11 @@ class Job(NamedTuple):
     code: np.ndarray  # Of the skill to play.
     seed: int
     wander_from: float = math.inf  # The step from which continuous actions are noise alone.
+    detour: tuple[int, int, np.ndarray] | None = None  # As Episode has it.
+
+    def acting(self, index: int) -> np.ndarray:
+        """The code of the skill that chooses that action."""
+        return self.detour[2] if self.detour and self.detour[0] <= index < self.detour[1] else self.code
 
 
 class Player:
@@ -52,8 +57,7 @@ class Player:
             env.close()
 
     def _play(self, skills: FrozenSkills, jobs: Sequence[Job], limit: int, correlation: float | None) -> list[Episode]:
-        codes, seeds = np.array([job.code for job in jobs]), [job.seed for job in jobs]
-        wander_from = np.array([job.wander_from for job in jobs])
+        seeds, wander_from = [job.seed for job in jobs], np.array([job.wander_from for job in jobs])
         codec, count, rng = skills.codec, len(jobs), np.random.default_rng([*seeds, 0])
         self._envs += [self._make_env() for _ in range(count - len(self._envs))]
         if self._end_at_falls:
@@ -69,7 +73,8 @@ class Player:
         time, fell = np.zeros(count, int), [False] * count
         while live:
             noise, latest = None if correlation is None else draw()[live], np.array([obs[n][-1] for n in live])
-            rows = skills.choose(latest, codes[live], noise, codec.barred(latest))
+            codes = np.array([jobs[n].acting(len(taken[n])) for n in live])
+            rows = skills.choose(latest, codes, noise, codec.barred(latest))
             if noise is not None and (wandering := wander_from[live] <= time[live]).any():
                 rows[wandering] = np.tanh(noise[wandering])
             for n, row, action in zip(live.copy(), rows, skills.actions.decode(rows), strict=True):
@@ -88,7 +93,7 @@ class Player:
         for n in range(count):
             actions, durations = map(np.array, zip(*taken[n], strict=True))
             ends = terminated[n] or fell[n], returns[n], fell[n]
-            episodes.append(Episode(codes[n], np.array(obs[n]), actions, durations, *ends))
+            episodes.append(Episode(jobs[n].code, np.array(obs[n]), actions, durations, *ends, jobs[n].detour))
         return episodes
 
 
