@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
+import numpy as np
+
 from skills.abstraction import nodes
 from skills.abstraction.auto.abstraction import AutoAbstraction
 from skills.abstraction.nodes import Node
@@ -20,7 +22,8 @@ def hidden_variable(graph: SkillGraph, auto: AutoAbstraction) -> int | None:
             continue
         # A worker that looks ahead may never arrive where the next edge always fails.
         cell = graph.cells[edge.source]
-        starts = [arrival.moment.view.features for arrival in cell.arrivals] or [cell.features]
+        starts: list[np.ndarray | None] = [arrival.moment.view.features for arrival in cell.arrivals]
+        starts = starts or [cell.features]
         for number in auto.description.rivals:
             ((needed, count),) = Counter(auto.reading(demo.features[0], number) for demo in edge.demos).most_common(1)
             met = [start is None or auto.reading(start, number) == needed for start in starts]
