@@ -64,9 +64,10 @@ TASKS = {
     "pointmaze": maze("PointMaze_UMaze-v3", 500_000, 1200, SNAKE),
     "antmaze": maze("AntMaze_UMaze-v5", 1_000_000, 700, "##### #r..# ###.# #g..# #####", episodes=50),
     "montezuma-1m": Task("ALE/MontezumaRevenge-v5", 250_000, {"env_kwargs": {"obs_type": "ram"}}, episodes=30),
-    "montezuma-10m": Task("ALE/MontezumaRevenge-v5", 2_500_000, {"env_kwargs": {"obs_type": "ram"}}, episodes=30),
+    "montezuma-10m": Task("ALE/MontezumaRevenge-v5", 2_500_000, episodes=30),
     "montezuma-40m": Task("ALE/MontezumaRevenge-v5", 10_000_000, episodes=30),
     "private-eye-10m": Task("ALE/PrivateEye-v5", 2_500_000, episodes=30),
+    "private-eye-40m": Task("ALE/PrivateEye-v5", 10_000_000, episodes=30),
     "pitfall-10m": Task("ALE/Pitfall-v5", 2_500_000, episodes=30),
     "pitfall-40m": Task("ALE/Pitfall-v5", 10_000_000, episodes=30),
 }
