@@ -1,13 +1,16 @@
+import multiprocessing.forkserver
 import os
 import shlex
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import pytest
 
 import skills
 from skills.cli import main
+from skills.runtime.parallel import processes
 from skills.runtime.parallel.threads import one_thread
 
 
@@ -22,6 +25,25 @@ def _one_thread():
     """Idle threads spin, which beside the other test process makes small products tens of times slower."""
     with one_thread():
         yield
+
+
+@pytest.fixture(scope="session")
+def _fork_server():
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["torch", "networkx"])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
+        multiprocessing.forkserver.ensure_running()
+    return context
+
+
+@pytest.fixture(autouse=True)
+def _quick_children(request, monkeypatch):
+    """Children start with torch imported, which spares each some seconds. The runtime's own tests really spawn them."""
+    if request.path.parent.name != "runtime":
+        context = request.getfixturevalue("_fork_server")
+        stand_in = SimpleNamespace(**vars(multiprocessing) | {"get_context": lambda method: context})
+        monkeypatch.setattr(processes, "multiprocessing", stand_in)
 
 
 @pytest.fixture
