@@ -119,6 +119,7 @@ class Segment(NamedTuple):
     crossing: Crossing
     waypoints: list[Snapshot]  # States along it, each with the actions that remain as its trajectory.
     safe: bool  # Whether the agent can stand still at its end.
+    heading: tuple[int, ...] = ()  # The signs of its move, as far as it keeps to the area that it starts in.
 
 
 class AttemptResult(NamedTuple):

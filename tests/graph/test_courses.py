@@ -1,9 +1,12 @@
 """Edges that cross their rooms between the same two points learn together."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from graph.test_archive_search import Corridor, Rooms
 
+from skills.graph.messages import Segmentation
 from skills.graph.model.edge import Status
 from skills.graph.workers.learner import Batch
 from skills.methods.exploring import GraphLearner
@@ -33,6 +36,19 @@ def test_every_room_is_cut_at_the_same_points_and_an_edge_that_pays_stands_alone
     assert [edge.target[0] for edge in edges] == [10 * room + x for room in range(6) for x in (3, 6, 9)]
     assert [edge.course for edge in edges] == [1, 2, 3, *[4, 2, 3] * 5]
     assert (paying.reward, paying.course) == (1, 0)
+
+
+def test_ways_between_like_points_that_leave_by_opposite_doors_are_no_course():
+    """Left from 29 to a key at 9, and right to 39. Every cut falls on a room's last cell."""
+    settings = {"env": Corridor, "env_kwargs": {"start": 29, "keys": (9,)}, "adapter": LikeRooms, "preset": "long"}
+    settings |= {"workers": 1, "edge.spacing": 10, "edge.still_steps": 1}
+    with contextlib.closing(GraphLearner(new_spec("explore", "", settings), None)) as own:
+        builder = own.loop.context.builder
+        cut = Segmentation("search", None, 0, trajectory=bytes([2] * 20 + [1] * 30), stops=frozenset())
+        builder.requests = lambda spent, total: [cut]
+        own.advance(BUDGET)
+        found = [(edge.target[0], edge.course) for edge in own.loop.graph.edges]
+    assert found == [(19, 1), (9, 0), (19, 2), (29, 2), (39, 2)]
 
 
 def test_a_course_trains_one_worker_and_a_reliable_edge_keeps_a_copy_until_it_is_thawed(learner):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -34,6 +35,14 @@ def without_loops(places: list[Node]) -> list[tuple[int, int]]:
         path.append((entry, entry if places[entry] is None else last[places[entry]]))
         entry = path[-1][1] + 1
     return path
+
+
+def heading(visits: Sequence[Visit]) -> tuple[int, ...]:
+    """Two ways from one point of an area to one point of the next may leave by opposite doors."""
+    if (start := visits[0].spot) is None:
+        return ()
+    inside = [visit.spot for visit in visits if visit.region is not None and visit.spot and visit.spot[0] == start[0]]
+    return tuple(int(np.sign(last - first)) for first, last in zip(start[1:], [start, *inside][-1][1:], strict=True))
 
 
 class Segmenter:
@@ -120,4 +129,4 @@ class Segmenter:
             if (snapshot := points[index].visit.snapshot)
         ]
         crossing = Crossing(source.visit.node, target.visit.node, target.score - source.score, paid, demo)
-        return Segment(crossing, waypoints, safe)
+        return Segment(crossing, waypoints, safe, heading([point.visit for point in points[start : end + 1]]))

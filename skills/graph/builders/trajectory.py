@@ -121,7 +121,7 @@ class TrajectoryBuilder(TransitionBuilder):
         graph, (source, target, reward, paid, demo) = self.graph, segment.crossing
         if graph.edge(source, target) is None:
             edge = graph.add_crossing(source, target, reward, len(segment.waypoints[0].trajectory), paid)
-            edge.demos, edge.waypoints = [demo], segment.waypoints
+            edge.demos, edge.waypoints, edge.heading = [demo], segment.waypoints, segment.heading
             edge.spots = graph.cells[source].spot, graph.cells[target].spot
             edge.course = 0 if paid else self._course_of(edge)
         self.stops += [target] * segment.safe
@@ -131,7 +131,7 @@ class TrajectoryBuilder(TransitionBuilder):
 
         def points(one: Edge) -> Hashable:
             start, end = one.spots
-            return start and end and (start[1:], end[1:], start[0] == end[0])
+            return start and end and (start[1:], end[1:], start[0] == end[0], one.heading)
 
         courses = {points(other): other.course for other in self.graph.edges if other.course}
         return courses.get(points(edge), max(courses.values(), default=0) + 1) if points(edge) else 0

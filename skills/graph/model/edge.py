@@ -70,7 +70,8 @@ class Edge:
         self.waypoints: list[Snapshot] = []  # States along the trajectory that it was cut from.
         self.setbacks: list[Snapshot] = []  # States from shortly before its latest deaths.
         self.spots: tuple[Spot | None, Spot | None] = None, None  # Of its ends, if it was cut from a trajectory.
-        self.course = 0  # Above 0, it names the edges whose ends lie at the same two points, in whatever areas.
+        self.heading: tuple[int, ...] = ()  # As that trajectory's Segment has it.
+        self.course = 0  # Above 0, it names the edges that head the same way between the same two points of any areas.
         self.current: Record | None = None
         self.kept: Record | None = None  # The frozen worker that serves while a thawed copy tries to beat it.
         self.tried: list[int] = []  # Other edges' workers that failed here.
@@ -270,7 +271,7 @@ class Edge:
 _SAVED = (
     *("via", "found_at", "bridge", "status", "train_window", "eval_window", "past_window", "train_count"),
     *("total_successes", "reward", "duration", "life_lost", "crossings", "demos", "waypoints", "setbacks", "spots"),
-    *("course", "current", "kept", "tried", "thaws", "stint"),
+    *("heading", "course", "current", "kept", "tried", "thaws", "stint"),
 )
 _BLANK = {name: getattr(Edge(None, None, EdgeConfig()), name) for name in _SAVED}
 
