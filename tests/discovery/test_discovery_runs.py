@@ -4,6 +4,7 @@ import csv
 import functools
 import json
 import multiprocessing
+import operator
 import os
 
 import gymnasium as gym
@@ -124,7 +125,8 @@ def test_every_preset_is_valid():
         config = new_spec("train", algorithm, {"env": "CartPole-v1", "over": "run"}).to_dict()
         assert json.loads(json.dumps(config)).items() >= settings.items()
     for algorithm, settings in presets.pop("body").items():
-        assert new_spec("discover", algorithm, {"env": "Hopper-v5"}).to_dict().items() >= settings.items()
+        config = new_spec("discover", algorithm, {"env": "Hopper-v5"}).config
+        assert {name: operator.attrgetter(name)(config) for name in settings} == settings
     for algorithm, table in presets.items():
         for family, settings in table.items():
             env = next(name for name in gym.registry if name.startswith(family))
