@@ -98,7 +98,7 @@ def draw(runs: list[dict[str, Any]], path: Path) -> None:
         axes.plot(*points.T, f"C{colour}{'ox'[colour]}", markersize=4)
     axes.axhline(MOST_STEPS / 1000, color="0.6", linestyle=":", label="Not solved within the budget")
     axes.set(xlabel="rooms", ylabel=f"thousand steps to {SOLVED:.0%} success", xticks=LENGTHS, ylim=(0, None))
-    axes.legend(loc="lower right")
+    axes.legend(loc="upper right", bbox_to_anchor=(1, 0.9))
     figure.savefig(path, dpi=90)
 
 
