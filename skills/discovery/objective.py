@@ -11,6 +11,13 @@ from torch import Tensor
 from skills.control.agent import Metrics
 from skills.core.networks import Network
 
+Detour = tuple[int, int, np.ndarray]  # Its first action, the one after its last, and the code of the skill that acts.
+
+
+def acting_code(own: np.ndarray, detour: Detour | None, index: int) -> np.ndarray:
+    """The code of the skill that chooses that action of an episode."""
+    return detour[2] if detour and detour[0] <= index < detour[1] else own
+
 
 class Episode(NamedTuple):
     """One skill's T actions from a reset."""
@@ -22,15 +29,12 @@ class Episode(NamedTuple):
     terminated: bool
     task_return: float  # For logs, and to pick a skill for a task. Discovery never learns from it.
     fell: bool = False  # Whether it was ended since the body turned over.
-    detour: tuple[int, int, np.ndarray] | None = None  # Its first action, the one after its last, and the skill's code.
+    detour: Detour | None = None
 
     @property
     def acting(self) -> np.ndarray:
         """[T, Z]: the code of the skill that chose each action."""
-        codes = np.tile(self.code, (len(self.action), 1))
-        if self.detour:
-            codes[self.detour[0] : self.detour[1]] = self.detour[2]
-        return codes
+        return np.array([acting_code(self.code, self.detour, index) for index in range(len(self.action))])
 
 
 class Later(NamedTuple):

@@ -21,7 +21,7 @@ from skills.core.state import Stateful
 from skills.discovery.diayn import DIAYN, DIAYNConfig
 from skills.discovery.frozen import FrozenSkills, SkillPolicy
 from skills.discovery.metra import METRA, METRAConfig, unit
-from skills.discovery.objective import Objective
+from skills.discovery.objective import Detour, Objective
 from skills.discovery.ppo_form import PPOForm
 from skills.discovery.preprocessing import Preprocessing
 from skills.discovery.reinforce import Reinforce
@@ -175,7 +175,7 @@ class DiscoveryLearner(Stateful):
         share = self.spec.config.ppo.detours if isinstance(self.form, PPOForm) else 0.0
         return [job._replace(detour=self._draw_detour()) if share and rng.random() < share else job for job in jobs]
 
-    def _draw_detour(self) -> tuple[int, int, np.ndarray]:
+    def _draw_detour(self) -> Detour:
         """Noise takes a body nowhere, so it wanders by another of its skills, for up to a third of an episode."""
         codes, rng = self.objective.codes, self.rng
         actions = min(self.longest, self._horizon) / self.spec.config.action_repeat

@@ -14,7 +14,7 @@ from skills.core.adapter import Adapter
 from skills.core.masks import allows
 from skills.core.noise import CorrelatedNoise
 from skills.discovery.frozen import FrozenSkills
-from skills.discovery.objective import Episode
+from skills.discovery.objective import Detour, Episode, acting_code
 from skills.methods.adapters import installed_adapter
 from skills.runtime.parallel.processes import Child, Host, Local, call_all
 from skills.runtime.rollout.episodes import seed_globals
@@ -24,11 +24,7 @@ class Job(NamedTuple):
     code: np.ndarray  # Of the skill to play.
     seed: int
     wander_from: float = math.inf  # The step from which continuous actions are noise alone.
-    detour: tuple[int, int, np.ndarray] | None = None  # As Episode has it.
-
-    def acting(self, index: int) -> np.ndarray:
-        """The code of the skill that chooses that action."""
-        return self.detour[2] if self.detour and self.detour[0] <= index < self.detour[1] else self.code
+    detour: Detour | None = None
 
 
 class Player:
@@ -73,7 +69,7 @@ class Player:
         time, fell = np.zeros(count, int), [False] * count
         while live:
             noise, latest = None if correlation is None else draw()[live], np.array([obs[n][-1] for n in live])
-            codes = np.array([jobs[n].acting(len(taken[n])) for n in live])
+            codes = np.array([acting_code(jobs[n].code, jobs[n].detour, len(taken[n])) for n in live])
             rows = skills.choose(latest, codes, noise, codec.barred(latest))
             if noise is not None and (wandering := wander_from[live] <= time[live]).any():
                 rows[wandering] = np.tanh(noise[wandering])
