@@ -152,6 +152,16 @@ def test_imitation_alone_prefers_the_shown_action():
     assert report.keys() >= set(stack.IMITATION_STATISTICS)
 
 
+@pytest.mark.parametrize(("tails", "action"), [(True, 1), (False, 0)])
+def test_standing_still_until_an_exploring_action_is_not_learned(tails, action):
+    dawdling = attempt([0] * 31 + [1, 2], [0] * 30 + [1, 1], "arrived")
+    dawdling.exploring[30] = True
+    worker = worker_with(WorkerConfig(gamma=0.99, imitate_tails=tails), dawdling)
+    assert len(worker.successes) == (2 if tails else 32)
+    train([worker], 200)
+    assert q_table(worker)[0].argmax() == action
+
+
 def test_a_gradient_that_is_not_finite_is_skipped_for_that_worker_alone():
     workers = [worker_with(PLAIN, attempt([0, 1], [0], "arrived"), seed=seed) for seed in (0, 1)]
     workers[0].replay.columns["inputs"][:] = np.nan

@@ -91,7 +91,10 @@ class DQN:
         self.replay.add(rows if legal is None else rows | {"legal": legal[:-1], "next_legal": legal[reached]})
         if ending == "arrived" and config.imitation:
             returns = n_step_returns(rewards, np.zeros(len(rewards), bool), self.gamma, len(rewards))[0]
-            self.successes.add({"inputs": rows["inputs"], "action": rows["action"], "returns": returns})
+            # A worker that stood still until an exploring action moved it on must not learn to stand still.
+            first = np.flatnonzero(experience.exploring).max(initial=0) * config.imitate_tails
+            shown = {"inputs": rows["inputs"], "action": rows["action"], "returns": returns}
+            self.successes.add({name: column[first:] for name, column in shown.items()})
 
     def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Slots, and their transitions, with the rewards that depend on how the worker is doing now."""
