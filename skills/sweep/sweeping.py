@@ -16,13 +16,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from skills.core.errors import InputError, RunError
 from skills.methods import inspecting
 from skills.report.curves import interval, pooled
 from skills.runtime.config.spec import Spec
 from skills.runtime.loop.signals import stop_requests
+from skills.runtime.loop.waiting import progress_bar
 from skills.runtime.parallel import cluster
 from skills.runtime.parallel.processes import TICK, Host, HostLost, Local
 from skills.runtime.store import storage
@@ -77,7 +77,7 @@ def _train(specs: Mapping[Path, Spec], jobs: int, ray: str | None, stop: threadi
     steps = {path: _summary(path).get("steps", 0) for path in specs}
     total, heard = sum(spec.run.steps for spec in specs.values()), time.monotonic()
     with contextlib.ExitStack() as stack:
-        bar = stack.enter_context(tqdm(total=total, initial=sum(steps.values()), unit="step", unit_scale=True))
+        bar = stack.enter_context(progress_bar(total=total, initial=sum(steps.values()), unit="step", unit_scale=True))
         while running or (waiting and not stop.is_set()):
             while waiting and len(running) < jobs and not stop.is_set():
                 path, own = waiting.popleft(), stack.enter_context(contextlib.ExitStack())

@@ -183,6 +183,17 @@ def test_a_long_wait_shows_progress(monkeypatch, capsys):
         toys.eventually(lambda: "Scoring" in capsys.readouterr().err)
 
 
+def test_a_bar_does_not_fill_a_log(monkeypatch, capsys):
+    from skills.runtime.loop import waiting
+
+    now = [0]
+    monkeypatch.setattr("tqdm.std.time", lambda: now[0])
+    with waiting.progress_bar(total=100) as bar:
+        for now[0] in range(1, 101):
+            bar.update()
+    assert re.findall(r"(\d+)/100", capsys.readouterr().err) == ["0", "30", "60", "90", "100"]
+
+
 def test_a_score_rests_on_ten_episodes_and_has_an_interval(cli):
     _, out, _ = cli("train ppo CartPole-v1 --steps 64 --gif-seconds 0 --no-progress --out run")
     score = summary("run")["score"]

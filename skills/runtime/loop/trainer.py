@@ -12,8 +12,6 @@ import time
 from collections import defaultdict
 from typing import Any
 
-from tqdm import tqdm
-
 from skills.core.errors import EnvError, InputError, RunError, describe
 from skills.core.seeding import own_global_seeds, seed_globals
 from skills.report.figures import figure
@@ -22,7 +20,7 @@ from skills.runtime.loop import watchdog
 from skills.runtime.loop.callbacks import Callback, Round
 from skills.runtime.loop.selection import Candidate, Progress, Selection
 from skills.runtime.loop.signals import stop_requests
-from skills.runtime.loop.waiting import showing
+from skills.runtime.loop.waiting import progress_bar, showing
 from skills.runtime.parallel.processes import TRAFFIC, Child, Host, Local
 from skills.runtime.parallel.threads import one_thread
 from skills.runtime.rollout.environments import portable, traits_of
@@ -124,7 +122,7 @@ class _Loop:
         self.logged_at, self.logged_time = learner.steps, time.monotonic()
         self.saved_time, self.save_seconds = began, 0.0
         self.published_at: int | None = None  # Which policy policy.zip holds.
-        self.bar = tqdm(
+        self.bar = progress_bar(
             total=spec.run.steps, initial=learner.steps, unit="step", unit_scale=True, disable=not spec.run.progress
         )
 

@@ -1,16 +1,24 @@
-"""Shows that a long stretch outside the training loop, such as the start-up checks, is still going."""
+"""Shows that a run, or a long stretch such as its start-up checks, is still going."""
 
 from __future__ import annotations
 
 import contextlib
+import sys
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 from tqdm import tqdm
 
 from skills.core.wrappers import PULSE
 
 _DELAY = 2.0  # Seconds before anything is shown.
+_LOGGED = 30.0  # Seconds between a bar's lines in a file or a pipe, which keeps them all.
+
+
+def progress_bar(**options: Any) -> tqdm[Any]:
+    interval = 0.1 if sys.stderr.isatty() else _LOGGED
+    return tqdm(mininterval=interval, maxinterval=2 * _LOGGED, miniters=1, **options)
 
 
 @contextlib.contextmanager
@@ -20,7 +28,7 @@ def showing(activity: str, enabled: bool) -> Iterator[None]:
     def tick() -> None:
         if done.wait(_DELAY):
             return
-        with tqdm(desc=activity, bar_format="{desc}: {n_fmt} calls to the environment", leave=False) as bar:
+        with progress_bar(desc=activity, bar_format="{desc}: {n_fmt} calls to the environment", leave=False) as bar:
             while not done.wait(0.25):
                 bar.update(PULSE.count - first - bar.n)
 
