@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from skills.core.intervals import mean_interval
 from skills.core.layers import Statistics
 from skills.runtime.config.spec import Spec
 from skills.runtime.parallel.processes import Host, HostLost
@@ -142,9 +143,21 @@ class Selection:
         )
         if self._keeps_latest:
             storage.save(self._folder.latest, candidate)
-        return candidate | {"merit": score.get("merit", score["mean"])}
+        tested = candidate | {"merit": score.get("merit", score["mean"])}
+        # Episodes so long that they are cut leave room for few, and one lucky return would then choose the policy.
+        return (
+            tested | {"floor": _floor(score["returns"])} if self._config.eval_cut and "merit" not in score else tested
+        )
+
+
+def _floor(returns: list[float]) -> float:
+    """The low end of the mean's 95% interval, or the worst return if that is higher."""
+    return max(min(returns), (mean_interval(returns) or returns)[0])
 
 
 def _better(one: Candidate | None, other: Candidate | None) -> Candidate | None:
-    """The later wins a tie, since it knows more."""
-    return max(filter(None, (one, other)), key=lambda tested: (tested["merit"], tested["at"]), default=None)
+    """The later wins a tie, since it knows more. It need only reach the earlier one's floor, if that has one."""
+    if one is None or other is None:
+        return one or other
+    earlier, later = sorted((one, other), key=lambda tested: tested["at"])
+    return later if later["merit"] >= earlier.get("floor", earlier["merit"]) else earlier
