@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from skills.core.intervals import mean_interval
 from skills.runtime.config.run import RunConfig
 from skills.runtime.loop.selection import Progress, Selection
 
@@ -11,7 +12,15 @@ LUCKY, STEADY = [7, 7, 20, 20, 150, 170], [38, 40, 42, 40]
 
 def chosen(tests, eval_cut):
     """The index of the best of these tests, each a list of returns."""
-    scores = ({"mean": float(np.mean(returns)), "returns": returns, "lengths": [1] * len(returns)} for returns in tests)
+    scores = (
+        {
+            "mean": float(np.mean(returns)),
+            "interval": mean_interval(returns),
+            "returns": returns,
+            "lengths": [1] * len(returns),
+        }
+        for returns in tests
+    )
     evaluator = SimpleNamespace(send=lambda *_: None, receive=scores.__next__)
     spec, progress = SimpleNamespace(run=RunConfig(env="any", eval_cut=eval_cut), method=None), Progress()
     selection = Selection(spec, None, evaluator, False, progress, lambda *_: None)

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from skills.core.intervals import mean_interval
 from skills.core.layers import Statistics
 from skills.runtime.config.spec import Spec
 from skills.runtime.parallel.processes import Host, HostLost
@@ -145,14 +144,12 @@ class Selection:
             storage.save(self._folder.latest, candidate)
         tested = candidate | {"merit": score.get("merit", score["mean"])}
         # Episodes so long that they are cut leave room for few, and one lucky return would then choose the policy.
-        return (
-            tested | {"floor": _floor(score["returns"])} if self._config.eval_cut and "merit" not in score else tested
-        )
+        return tested | {"floor": _floor(score)} if self._config.eval_cut and "merit" not in score else tested
 
 
-def _floor(returns: list[float]) -> float:
+def _floor(score: dict[str, Any]) -> float:
     """The low end of the mean's 95% interval, or the worst return if that is higher."""
-    return max(min(returns), (mean_interval(returns) or returns)[0])
+    return max(min(score["returns"]), score["interval"][0] if score["interval"] else -math.inf)
 
 
 def _better(one: Candidate | None, other: Candidate | None) -> Candidate | None:
