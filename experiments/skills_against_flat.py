@@ -103,7 +103,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--runs", type=Path, help="keep the runs here")
     args, results = parser.parse_args(), RESULTS / "skills_against_flat.json"
-    total, episodes = (9000, 2) if args.quick else (600_000, 100)
+    total, episodes = (3600, 2) if args.quick else (600_000, 100)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) if args.quick else args.runs or Path(scratch)
         for seed in args.seeds[:1] if args.quick else args.seeds:

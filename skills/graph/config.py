@@ -89,7 +89,7 @@ class WorkerConfig:
     margin: float = setting(0.05, "the lead in value that an imitated action should have", low=0)
     imitation_weight: float = setting(0.1, "weight of both imitation losses", low=0)
     imitation_fades: bool = setting(True, "scale that weight by 1 - success rate")
-    imitate_tails: bool = setting(False, "imitate a success only from its last exploring action on")
+    imitate_tails: bool = setting(True, "imitate a success only from its last exploring action on")
     prioritized: bool = setting(True, "draw transitions by their TD error")
     priority_alpha: float = setting(0.6, "exponent of the priorities", above=0, high=1)
     priority_beta: float = setting(0.6, "exponent of the importance weights", low=0, high=1)

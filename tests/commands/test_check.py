@@ -61,7 +61,7 @@ def test_other_families_get_a_report(env, package, limit, controller):
 def test_any_mujoco_task_has_snapshots():
     pytest.importorskip("mujoco")
     for _ in range(2):  # With no display, a second try at rendering would abort the process.
-        found = skills.check("Hopper-v5", adapter=skills.Adapter)
+        found = skills.check("Hopper-v5", adapter=skills.Adapter, steps=100)
     assert found["snapshots"] == "copy"
 
 
