@@ -1,5 +1,6 @@
 """The DQN that all edges share: its values, its replay, and what it learns on worlds with known answers."""
 
+import contextlib
 import math
 
 import gymnasium as gym
@@ -14,7 +15,7 @@ from skills.abstraction import nodes
 from skills.graph.config import EdgeConfig, SharedDQNConfig
 from skills.graph.messages import Trace
 from skills.graph.model.edge import Edge
-from skills.graph.options import SHARED, TaskSpec
+from skills.graph.options import SHARED, Outcome, TaskSpec
 from skills.graph.workers import odds
 from skills.graph.workers.distillation import distil
 from skills.graph.workers.goals import goal_code
@@ -23,6 +24,8 @@ from skills.graph.workers.passes import Passes
 from skills.graph.workers.shared import SharedQPolicy
 from skills.graph.workers.shared_learner import SharedLearner
 from skills.graph.workers.shared_replay import ARRIVED, DIED, GOING, STRAYED, GoalReplay
+from skills.methods.exploring import GraphLearner
+from skills.runtime.rollout.environments import new_spec
 
 PIT = (nodes.END, "pit")
 
@@ -134,6 +137,21 @@ def test_an_edge_that_it_keeps_failing_at_gets_its_own_dqn(tmp_path):
     )
     assert workers_of(policy) - {SHARED}
     assert worlds.play(policy, gym.wrappers.TimeLimit(worlds.Hall(), 200))[1] == 1
+
+
+def test_the_planner_expects_as_much_of_an_edges_new_dqn_as_of_an_untried_edge():
+    spec = new_spec("explore", "", {"env": worlds.hall, "abstraction": worlds.thirds})
+    with contextlib.closing(GraphLearner(spec, None)) as learner:
+        context = learner.loop.context
+        while not context.graph.edges:
+            learner.advance(10_000)
+        edge = context.graph.edges[0]
+        context.workers.option(edge)
+        for ending in ["arrived", "timeout"] * 500:
+            edge.record(SHARED, Outcome(ending, edge.target if ending == "arrived" else edge.source, 0.0, 1), True)
+        context.workers._trains_alone(edge)
+    assert edge.current.worker != SHARED
+    assert context.planner.optimistic(edge) == context.planner.ideal(edge)
 
 
 @pytest.mark.parametrize("size", [12, 48])

@@ -170,6 +170,8 @@ class SharedDQNWorkers(DQNWorkers):
             edge.current, edge.kept = edge.kept, None
             super()._thaw(edge)
         elif edge.status is Status.DEAD or not (patient or sum(recent) >= _FAILING * len(recent)):
+            # Else the planner would hold the shared DQN's attempts against the new worker, and never have it tried.
+            edge.train_count = edge.total_successes = 0
             super()._assign(edge)
         return False
 
