@@ -18,7 +18,7 @@ from typing import Any
 
 from result_files import make_parser, write_results
 
-STEPS, SOLVED = 50_000, 0.88  # About 95% of what an episode that is won returns.
+STEPS, SOLVED = 150_000, 0.88  # About 95% of what an episode that is won returns.
 
 
 def start(python: str, run: Path, seed: int, steps: int) -> subprocess.Popen[bytes]:
