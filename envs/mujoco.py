@@ -50,6 +50,11 @@ class MuJoCo(Adapter):
 class Maze(MuJoCo):
     """A node is the row and column of a square as large as a maze's cell. Which squares are walls is never read."""
 
+    def __init__(self, env: gym.Env):
+        super().__init__(env)
+        ant = ", the ant's own axes, and a flip as a death" * self._is_ant
+        self.privileged = f"the size and alignment of the maze's cells{ant}"
+
     @classmethod
     def matches(cls, env: gym.Env) -> bool:
         return is_maze(env)

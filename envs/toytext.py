@@ -15,6 +15,8 @@ _MODULES = tuple(f"gymnasium.envs.toy_text.{name}" for name in ("taxi", "frozen_
 class ToyText(Adapter):
     """Every state is a node. Its number is decoded, so that the same move has the same name all over the map."""
 
+    privileged = "the map's shape"
+
     def __init__(self, env: gym.Env):
         super().__init__(env)
         game = self.unwrapped

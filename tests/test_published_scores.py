@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 
 from skills.envs.atari_games import MontezumaRevenge, Pitfall, PrivateEye, Rooms
+from skills.methods.adapters import installed_adapter
 
 ROOT = Path(__file__).parents[1]
 PUBLISHED = {
@@ -52,3 +54,17 @@ def test_a_game_adapter_states_what_it_supplies(game):
     assert f"a cut set of {len(game.moves)} actions" in game.privileged
     assert ("early signs of death" in game.privileged) == (game.dying is not Rooms.dying)
     assert "hazard" in game.privileged
+
+
+@pytest.mark.parametrize(
+    ("env", "words"),
+    [
+        ("FrozenLake-v1", "the map's shape"),
+        ("gymnasium_robotics:PointMaze_UMaze-v3", "the maze's cells"),
+        ("gymnasium_robotics:AntMaze_UMaze-v5", "cells, the ant's own axes, and a flip as a death"),
+    ],
+)
+def test_the_other_adapters_state_it_too(env, words):
+    if "Maze" in env:
+        pytest.importorskip("gymnasium_robotics")
+    assert installed_adapter(gym.make(env), False).privileged.endswith(words)
