@@ -68,7 +68,7 @@ def test_a_run_killed_in_any_write_carries_on(kind, whole, tmp_path, monkeypatch
         patch.setattr(os, "fsync", writes.append)
         KINDS[kind](tmp_path / "counted")
     first = range(5) if kind == "explore" else []  # Those that make the folder.
-    for write in [*first, *random.Random(0).sample(range(5, len(writes) * 3 // 4), 3)]:
+    for write in [*first, *random.Random(0).sample(range(5, len(writes) * 3 // 4), 5)]:
         run = tmp_path / str(write)
         assert killed(KINDS[kind], run, write)
         skills.resume(run) if (run / "run.json").exists() else KINDS[kind](run)
