@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from skills.abstraction.nodes import Node
 from skills.abstraction.observer import Action
 from skills.graph.messages import Replay
 from skills.graph.options import Attempt, Option, TaskSpec
@@ -110,12 +111,16 @@ class RandomActions(ExplorationPolicy):
         if config.momentum and action != -1 and rng.random() < config.momentum:
             held = rng.randint(1, config.burst)
         skill = rng.randrange(skills.count) if skills else 0
+        history: dict[tuple[Node, bytes], set[Action]] = {}  # The actions taken in each state.
         for _ in range(config.burst):
             view = simulator.moment.view
-            forbidden = not view.allows(action)
-            if held <= 0 or forbidden or (config.skip_idle and rollout.recorder.looped):
+            taken = history.setdefault((view.node, view.features.tobytes()), set()) if config.self_avoiding else set()
+            if action in taken:  # Where states recur, long holds go in circles.
+                held, longest = 0, max(1, longest // 2)
+            if held <= 0 or not view.allows(action) or (config.skip_idle and rollout.recorder.looped):
                 hinted = config.skip_idle and rng.random() < 0.9  # An adapter's hints may be wrong.
-                choice = rng.choice(simulator.useful_actions() if hinted else view.choices(rollout.task.actions))
+                choices = simulator.useful_actions() if hinted else view.choices(rollout.task.actions)
+                choice = rng.choice([choice for choice in choices if choice not in taken] or choices)
                 action = simulator.observer.encode(simulator.actions[choice]) if rollout.task.controls else choice
                 held = rng.randint(1, longest)
             if skills and simulator.observation is not None:  # There is none just after a restore.
@@ -124,6 +129,7 @@ class RandomActions(ExplorationPolicy):
                     skills.act(simulator.observation, skill, rollout.noise, simulator.mask)
                 )
             held -= 1
+            taken.add(action)
             if rollout.step(action, sticky=not config.quiet).life_lost or rollout.over:
                 return False
         return True
