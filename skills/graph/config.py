@@ -150,7 +150,9 @@ class SharedPPOConfig:
     epochs: int = setting(6, "passes over them", low=1)
     batch_size: int = setting(256, "most rows in a gradient step", low=1)
     kl_stop: float = setting(0.04, "the actor stops after an epoch that ends above this KL", above=0)
-    death_cost: float = setting(0.5, "in nodes of distance", low=0)
+    death_cost: float = setting(
+        0.5, "in nodes of distance, on top of those that it now covers in an attempt's limit", low=0
+    )
     limit: int = setting(150, "an attempt's time limit", low=1)
     search_share: float = setting(0.3, "share of steps for search, once a goal is known", low=0, high=1)
 

@@ -9,11 +9,12 @@ from gymnasium import spaces
 
 from skills.abstraction.pixels import ImageFeatures
 from skills.core.losses import q_learning_target
-from skills.graph.config import WorkerConfig
+from skills.graph.config import SharedPPOConfig, WorkerConfig
 from skills.graph.options import Experience
 from skills.graph.workers import losses, stack
 from skills.graph.workers.dqn import DQN, MOMENTUM, ONLINE, TARGET, epsilon, update_chance
 from skills.graph.workers.network import Architecture, QFunction
+from skills.graph.workers.ppo_learner import PPOLearner
 from skills.runtime.config.presets import read_presets
 
 ARCHITECTURE, CPU = Architecture(4, (32,), 2), torch.device("cpu")
@@ -202,6 +203,18 @@ def test_the_target_is_copied_on_schedule_and_gradients_are_clipped():
             assert report["td_gradient_norm"] > 0.1
             assert np.linalg.norm(worker.matrix[MOMENTUM]) == pytest.approx(1e-4, rel=1e-3)
     assert synced == [False, False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("offsets", "paid"), [((1.0, 0.9, 0.8, 0.7), (0.1, 0.1, -2.4)), ((1.0, 1.1, 1.2, 1.3), (-0.1, -0.1, -0.6))]
+)
+def test_a_continuous_workers_death_costs_more_once_it_makes_progress(offsets, paid):
+    """The first has covered 0.2 in three steps, so it forfeits 2 in thirty, beside the fixed 0.5."""
+    learner, seen = PPOLearner(1, 1, 1, SharedPPOConfig(rollout=3, limit=30), 0, "cpu"), []
+    learner._ppo.observe = lambda step, _: seen.append(step.reward.item()) or {}
+    inputs = np.array(offsets, np.float32)[:, None]
+    learner.learn([Experience(inputs, np.zeros((3, 1)), np.zeros(3, bool), np.zeros(3), [0] * 3, "died")])
+    assert seen == pytest.approx(paid, abs=1e-5)
 
 
 def test_a_process_that_only_acts_does_not_import_torch():

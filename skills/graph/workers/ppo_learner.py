@@ -44,6 +44,10 @@ class PPOLearner:
         if count < self._config.rollout:
             return None
         columns = [np.concatenate(column)[:, None] for column in zip(*self._waiting, strict=True)]
+        # A death also forfeits progress beyond the discount's reach. Charging that at the present pace lets a worker
+        # that cannot yet move take risks, and makes one that can careful.
+        rewards, deaths = columns[2], columns[4]
+        rewards -= deaths * self._config.limit * max(0.0, float(np.mean(rewards * ~deaths)))
         self._waiting, model = [], self._ppo.model
         model.config = dataclasses.replace(model.config, rollout=count)
         for step in zip(*columns, strict=True):

@@ -28,7 +28,8 @@ def showing(activity: str, enabled: bool) -> Iterator[None]:
     def tick() -> None:
         if done.wait(_DELAY):
             return
-        with progress_bar(desc=activity, bar_format="{desc}: {n_fmt} calls to the environment", leave=False) as bar:
+        line = "{desc}: {n_fmt} calls to the environment"
+        with progress_bar(desc=activity, bar_format=line, initial=PULSE.count - first, leave=False) as bar:
             while not done.wait(0.25):
                 bar.update(PULSE.count - first - bar.n)
 
