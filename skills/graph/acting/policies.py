@@ -112,9 +112,11 @@ class RandomActions(ExplorationPolicy):
             held = rng.randint(1, config.burst)
         skill = rng.randrange(skills.count) if skills else 0
         history: dict[tuple[Node, bytes], set[Action]] = {}  # The actions taken in each state.
+        # Short holds slow a search that must walk back, and have kept automatic nodes from being split.
+        avoiding = config.self_avoiding and simulator.restore_mode != "walk" and not simulator.observer.auto
         for _ in range(config.burst):
             view = simulator.moment.view
-            taken = history.setdefault((view.node, view.features.tobytes()), set()) if config.self_avoiding else set()
+            taken = history.setdefault((view.node, view.features.tobytes()), set()) if avoiding else set()
             if action in taken:  # Where states recur, long holds go in circles.
                 held, longest = 0, max(1, longest // 2)
             if held <= 0 or not view.allows(action) or (config.skip_idle and rollout.recorder.looped):
