@@ -112,7 +112,7 @@ class RandomActions(ExplorationPolicy):
             held = rng.randint(1, config.burst)
         skill = rng.randrange(skills.count) if skills else 0
         history: dict[tuple[Node, bytes], set[Action]] = {}  # The actions taken in each state.
-        # Short holds slow a search that must walk back, and have kept automatic nodes from being split.
+        # In corridors, it fails runs that walk back or must split an automatic node. The cause is not known.
         avoiding = config.self_avoiding and simulator.restore_mode != "walk" and not simulator.observer.auto
         for _ in range(config.burst):
             view = simulator.moment.view
