@@ -112,8 +112,8 @@ class RandomActions(ExplorationPolicy):
             held = rng.randint(1, config.burst)
         skill = rng.randrange(skills.count) if skills else 0
         history: dict[tuple[Node, bytes], set[Action]] = {}  # The actions taken in each state.
-        # In corridors, it fails runs that walk back or must split an automatic node. The cause is not known.
-        avoiding = config.self_avoiding and simulator.restore_mode != "walk" and not simulator.observer.auto
+        # The other bursts keep the long holds that a corridor needs, which one bump into a wall would cut short.
+        avoiding = config.self_avoiding and rng.random() < 0.5
         for _ in range(config.burst):
             view = simulator.moment.view
             taken = history.setdefault((view.node, view.features.tobytes()), set()) if avoiding else set()
