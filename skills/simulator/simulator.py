@@ -129,7 +129,7 @@ class Simulator:
             place, reward = (before.view if terminated else view).node, 0.0  # Nor a snapshot of an ended episode.
         self._history[-1].actions.append(executed)
         self._history[-1].noisy.append(noisy)
-        return Step(place, reward, view.lives < before.view.lives, terminated or truncated)
+        return Step(place, reward, bool(view.lives < before.view.lives), terminated or truncated)
 
     @property
     def mask(self) -> np.ndarray | None:

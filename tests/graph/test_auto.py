@@ -170,6 +170,11 @@ def test_on_a_game_with_an_adapter_it_uses_only_the_console():
     assert found.task.actions + len(found.auto.duplicates) == 18
 
 
+def test_a_game_s_two_axes_are_chosen_from_more_steered_bytes():
+    pytest.importorskip("ale_py")
+    assert sorted(described(env="ALE/Hero-v5", steps=60_000).steered) == [27, 31]  # As in AtariARI's table.
+
+
 def test_workers_see_what_is_near_the_agent_in_planes():
     found = described(env_kwargs={"form": "planes"})
     planes = np.zeros((12, 12, 3), bool)

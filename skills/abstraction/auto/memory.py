@@ -39,7 +39,8 @@ def axes(pushes: Pushes, smooth: np.ndarray, barred: set[int]) -> tuple[list[int
     chosen: list[int] = []
     for number in pushes.ranked(merits, barred):
         good = merits[number] >= (0.9 if len(chosen) >= 2 else 0.1) * merits.max()
-        chosen += [number] * (good and pushes.adds_to(chosen, number, _UNIT))
+        if good and pushes.adds_to(chosen, number, _UNIT):
+            chosen.append(number)
     return chosen, [_UNIT] * len(chosen)
 
 
