@@ -70,6 +70,8 @@ TASKS = {
     "private-eye-40m": Task("ALE/PrivateEye-v5", 10_000_000, episodes=30),
     "pitfall-10m": Task("ALE/Pitfall-v5", 2_500_000, episodes=30),
     "pitfall-40m": Task("ALE/Pitfall-v5", 10_000_000, episodes=30),
+    "venture-10m": Task("ALE/Venture-v5", 2_500_000, episodes=30),
+    "hero-10m": Task("ALE/Hero-v5", 2_500_000, episodes=30),
 }
 for name, game in (("montezuma", "MontezumaRevenge"), ("private-eye", "PrivateEye"), ("pitfall", "Pitfall")):
     TASKS.setdefault(f"{name}-1m", Task(f"ALE/{game}-v5", 250_000, episodes=30))
