@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import networkx as nx
+
 from skills.abstraction import nodes
 from skills.abstraction.nodes import Node
 from skills.abstraction.observer import Spot
@@ -58,6 +60,8 @@ def merge_graph(graph: SkillGraph, rekey: Rekey) -> None:
     for cell in cells.values():
         graph.add_node(cell)
     graph.edges = list(kept.values())
+    if any(edge.waypoints for edge in graph.edges):
+        graph.edges = _without_cycles(graph.edges)
     for number, edge in enumerate(graph.edges):
         graph.digraph.add_edge(edge.source, edge.target, edge=edge)
         edge.number = number
@@ -67,9 +71,23 @@ def merge_graph(graph: SkillGraph, rekey: Rekey) -> None:
         )
         for record in filter(None, (edge.current, edge.kept)):
             record.outcomes = [outcome._replace(landing=rekey(outcome.landing)) for outcome in record.outcomes]
-    graph.assigned = {edge: None for edge in graph.assigned if kept.get((edge.source, edge.target)) is edge}
+    graph.assigned = {edge: None for edge in graph.assigned if graph.edge(edge.source, edge.target) is edge}
     graph.rewarding = dict.fromkeys(map(rekey, graph.rewarding))
     graph.starts = Counter(map(rekey, graph.starts.elements()))
+
+
+def _without_cycles(edges: list[Edge]) -> list[Edge]:
+    """A trajectory pays each reward once, but a plan would go round a cycle in it for ever, and never learn the rest.
+
+    Edges are in the order in which they were cut, so every node stays within reach. The only reward is never dropped.
+    """
+    forward, kept = nx.DiGraph(), []
+    for edge in edges:
+        forward.add_nodes_from((edge.source, edge.target))
+        if not nx.has_path(forward, edge.target, edge.source):
+            forward.add_edge(edge.source, edge.target)
+            kept.append(edge)
+    return kept if any(edge.reward > 0 for edge in kept) else edges
 
 
 def _rekeyed(snapshot: Snapshot, rekey: Rekey) -> Snapshot:
