@@ -15,7 +15,9 @@ class SearchConfig:
     burst: int = setting(100, "random steps in one visit", low=1)
     repeat: int = setting(20, "most steps for which a random action is held", low=1)
     vary_repeat: bool = setting(True, "draw each burst's longest hold from repeat and its roots")
-    self_avoiding: bool = setting(True, "in half of the bursts, try another action and shorten holds in a state met before")
+    self_avoiding: bool = setting(
+        True, "in half of the bursts, try another action and shorten holds in a state met before"
+    )
     momentum: float = setting(0.0, "chance that a burst first keeps to the action that led to its start", low=0, high=1)
     skip_idle: bool = setting(True, "keep to the adapter's action mask, and let go of an action that leads nowhere new")
     visit_limit: int | None = setting(None, "visits after which a node is no longer explored", low=1)

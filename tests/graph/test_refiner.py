@@ -8,6 +8,7 @@ import pytest
 from skills.abstraction.auto.description import Description
 from skills.graph.messages import Result, Trace
 from skills.graph.options import Option
+from skills.graph.refining.changes import Changes
 from skills.graph.refining.refiner import Refiner
 
 ROOM, KEY, PHASE = 1, 2, 3
@@ -17,13 +18,13 @@ SOURCE, TARGET = (0, ((PHASE, 1),)), (1, ((KEY, 1), (PHASE, 2)))
 def latched_after(attempts, landing, arrivals=0):
     """Each attempt takes one step, to `landing`, and runs out of time."""
     auto = SimpleNamespace(rekey=None, region=None, place=None)
-    auto.description = Description(steered=(0,), latched=(ROOM, KEY, PHASE), memory=True, area=ROOM)
+    auto.description = Description(steered=(0,), latched=(ROOM, KEY, PHASE), scaled=((0, 1.0),), memory=True, area=ROOM)
     auto.describe = lambda found: setattr(auto, "description", found)
     refiner = Refiner(auto)
     refiner.graph = SimpleNamespace(now=0, edge=lambda *ends: SimpleNamespace(total_successes=arrivals))
     refiner.setup()
     spans = {0: (Option(SOURCE, TARGET, 0, 1, None), "timeout")}
-    trace = Trace(np.zeros((2, 1)), [SOURCE, landing], [-1, 0], np.zeros(1), np.zeros(1), np.zeros(1, bool), spans)
+    trace = Trace(np.zeros((2, 2)), [SOURCE, landing], [-1, 0], np.zeros(1), np.zeros(1), np.zeros(1, bool), spans)
     for _ in range(attempts):
         refiner.observe(Result(trace=trace))
     refiner.refine()
@@ -43,3 +44,16 @@ def test_a_variable_that_alone_keeps_a_worker_from_its_target_leaves_the_nodes()
 )
 def test_a_real_miss_blames_no_variable(landing):
     assert latched_after(50, landing) == (ROOM, KEY, PHASE)
+
+
+@pytest.mark.parametrize(("usual", "at_change", "fleeting"), [(2, 8, False), (2, 3, True), (8, 8, True)])
+def test_a_byte_that_changes_as_much_of_the_memory_does_names_a_room_with_no_jump(usual, at_change, fleeting):
+    found = Description(steered=(0,), latched=(ROOM,), scaled=((0, 1.0),) * 10, memory=True)
+    rooms = np.repeat([0, 1, 0], 6)
+    changed = np.arange(10) < np.where(np.diff(rooms), at_change, usual)[:, None]
+    features = np.pad(changed.cumsum(axis=0), ((1, 0), (1, 0)))
+    places, nothing = [(0, ((ROOM, 1),) * room) for room in rooms.tolist()], np.zeros(17, int)
+    changes = Changes()
+    for _ in range(3):
+        changes.add(Trace(features, places, [-1] * 18, nothing, nothing, nothing > 0, {}), found)
+    assert changes.is_fleeting(ROOM, memory=True) == fleeting

@@ -14,6 +14,7 @@ from skills.graph.messages import Trace
 _EVIDENCE = 3  # Changes at rest, or rollouts with a flicker.
 _FLICKERS = 5  # Changes in one rollout, none of them at a jump in position.
 _JUMP, _DOOR = 4, 10  # In steps' lengths: a jump, and one that leads to another room.
+_REDRAWN = 0.4  # The share of a memory that a new room rewrites at once, however short the jump into it.
 _NEAR = 2  # Steps within which a change goes with a jump or a reward.
 _TICKS = 4  # Different changes, with no such event, that show a counter.
 
@@ -50,6 +51,7 @@ class Changes(Stateful):
         still &= np.append(False, still[:-1]) & (trace.rewards <= 0)
         # What comes just before a death may be a part of it.
         last = len(moves) - bool(trace.harmful[-1]) * (1 + found.warning) * found.memory
+        doors = (moves >= _DOOR) | _redrawn(trace, found) if found.memory else moves[:0]
         own, left, returned = Counter[int](), dict[int, set[float]](), set[int]()
         for step in range(last):
             if contexts[step] == contexts[step + 1]:
@@ -62,7 +64,7 @@ class Changes(Stateful):
             own.update(changed if moves[step] < _JUMP else ())
             if not found.memory:
                 continue
-            door, paid = moves[near].max() >= _DOOR, trace.rewards[near].max() > 0
+            door, paid = doors[near].any(), trace.rewards[near].max() > 0
             self.at_doors.update(changed if door else ())
             for number in changed:
                 change = before.get(number, 0), after.get(number, 0)
@@ -108,6 +110,13 @@ class Changes(Stateful):
 
     def _goes_with_doors(self, number: int) -> bool:
         return self.at_doors[number] >= 0.7 * self.count[number]
+
+
+def _redrawn(trace: Trace, found: Description) -> np.ndarray:
+    """The steps [T] that changed much of a memory, and far more than the others did."""
+    shown = trace.features[:, len(found.steered) :][:, : len(found.scaled)]
+    shares = (np.diff(shown, axis=0) != 0).mean(axis=1)
+    return shares >= max(_REDRAWN, 1.5 * np.median(shares))
 
 
 def _around(step: int) -> slice:
