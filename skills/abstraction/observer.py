@@ -212,6 +212,10 @@ class Observer:
         own = self.abstraction.distance(one, other)
         return nodes.distance(one, other) if own is None else own
 
+    def unlikeness(self, one: Node, other: Node) -> int:
+        """In how many progress variables two nodes differ. Only an automatic abstraction knows which those are."""
+        return self.auto.unlikeness(one, other) if self.auto else 0
+
     def _node(self, obs: Any, info: dict[str, Any]) -> Node:
         function = self.abstraction._function
         try:

@@ -10,6 +10,7 @@ from skills.graph.policy.recovery import Recovery
 OBSERVER = SimpleNamespace(
     spot=lambda node: (node[0], node[1], 0),
     region=lambda node: node,
+    unlikeness=lambda one, other: 0,
     distance=lambda one, other: abs(one[1] - other[1]) if one[::2] == other[::2] else math.inf,
 )
 # Out to a coin in the yard, and back through the hall.
@@ -60,3 +61,14 @@ def test_a_lost_agent_falls_back_along_its_own_way_and_forgets_it_at_a_reset():
     assert recovery.option_for(("cellar", 1, 7), OBSERVER) is None
     recovery.begin_episode()
     assert recovery.option_for(("hall", 1, 7), OBSERVER) is None
+
+
+def test_with_a_score_that_the_route_lacks_a_door_must_still_be_opened():
+    changes = {"unlikeness": lambda one, other: len({*one[2]} ^ {*other[2]})}
+    observer = SimpleNamespace(**vars(OBSERVER) | changes)
+    route = [("hall", 0, ()), ("hall", 4, ("door",)), ("hall", 9, ("door",))]
+    recovery = Recovery([Option(*pair, worker, 9, None) for worker, pair in enumerate(itertools.pairwise(route))])
+    option, shut = recovery.option_for(route[0], observer), ("hall", 4, ("score",))
+    assert recovery.counts_as(shut, option, observer) == shut
+    assert recovery.option_for(shut, observer).worker == 0
+    assert recovery.counts_as(("hall", 4, ("door", "score")), option, observer) == route[1]

@@ -126,7 +126,10 @@ class AutoAbstraction(Abstraction):
         cells = sum(abs(first - second) for first, second in zip(one[:-1], other[:-1], strict=True))
         if self.description.memory:  # A policy then finds its way by places.
             return cells if one[-1] == other[-1] else math.inf
-        return cells + _ELSEWHERE * len({number for number, _ in {*one[-1]} ^ {*other[-1]}})
+        return cells + _ELSEWHERE * self.unlikeness(one, other)
+
+    def unlikeness(self, one: Any, other: Any) -> int:
+        return len({number for number, _ in {*one[-1]} ^ {*other[-1]}})
 
     def _named(self, number: int, change: float) -> str:
         return f"{self.variables[number].name} = {self._start[number] + change:.4g}"

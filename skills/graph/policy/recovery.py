@@ -20,7 +20,7 @@ class Recovery:
     A life may begin just before a hazard. The nearest node then lies beyond it, and that worker has never crossed it.
 
     After a reward that the route lacks, or one that it missed, no node may be similar at all. The agent is then *lost*,
-    and keeps to its route by places on the map alone.
+    and keeps to its route by places on the map and, with automatic nodes, by whatever progress it still shares.
     """
 
     def __init__(self, options: Iterable[Any], landmarks: Mapping[tuple[Node, Node], Sequence[Node]] | None = None):
@@ -53,6 +53,8 @@ class Recovery:
         there = spot and spot == observer.spot(option.target) and observer.region(node) is not None
         if not there or self._nearest(node, observer) is not None:
             return node
+        if self._passed and observer.unlikeness(node, option.target) > observer.unlikeness(node, self._passed[0]):
+            return node  # It has yet to do what the edge does there, such as to open a door.
         self._pass(option.target)
         return option.target
 
@@ -76,7 +78,7 @@ class Recovery:
             return None
         spots = {known: observer.spot(known) for known in (*self._passed, self.options[self._passed[0]].target)}
         distances = {
-            known: math.dist(here[1:], spot[1:])
+            known: (observer.unlikeness(node, known), math.dist(here[1:], spot[1:]))
             for known, spot in spots.items()
             if known in self.options and spot and spot[0] == here[0]
         }
