@@ -8,6 +8,7 @@ from gymnasium import spaces
 from runtime.toys import QUIET, summary
 
 import skills
+from skills.graph.refining.digits import showing_score
 from skills.graph.refining.tallies import surplus
 from skills.methods.findings import inspect
 from skills.runtime.rollout.environments import new_spec
@@ -101,3 +102,13 @@ def test_a_crowded_area_loses_the_variable_that_crowds_it_and_not_the_one_with_m
         wall=[*range(9)] * 3, door=[0, 0, 0, 1, 1, 1, 2, 2, 2] * 3, key=[0, 1, 2] * 9, score=sorted([0, 1, 2] * 9)
     )
     assert surplus(seen, (), lambda number: False) == (6,)
+
+
+@pytest.mark.parametrize(("count", "found"), [(30, {0, 1, 2}), (9, set())])
+def test_the_bytes_that_show_the_score_are_told_from_progress_that_goes_with_it(count, found):
+    def memory(score):
+        packed, glyph, thousands = int(f"{score % 100}", 16), 8 * (score // 100 % 10), score // 1000
+        return packed, glyph, thousands, score >= 300, score // 450, score // 110 % 2
+
+    seen = [(score, tuple(enumerate(memory(score)))) for score in range(0, 55 * count, 55)]
+    assert showing_score(seen, [0] * 6) == found

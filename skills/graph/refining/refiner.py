@@ -13,7 +13,7 @@ from skills.abstraction.nodes import Node
 from skills.graph.interfaces import Part
 from skills.graph.messages import Result, Trace
 from skills.graph.model.merging import Rekey
-from skills.graph.refining import splitting, tallies
+from skills.graph.refining import digits, splitting, tallies
 from skills.graph.refining.changes import Changes
 
 _NEAR_MISSES = 12  # At one edge, and more than its arrivals.
@@ -52,6 +52,7 @@ class Refiner(Part):
         if found == old and self.graph.now >= self.looked_at + _PERIOD:
             self.looked_at = self.graph.now
             if found.memory:
+                found = self._without(found, self._score_digits(found))
                 found = self._with_tally(found._replace(area=self.changes.area(found)))
             elif self._may_split and (number := splitting.hidden_variable(self.graph, auto)) is not None:
                 renamed = splitting.split(self.graph, auto, number)
@@ -72,9 +73,17 @@ class Refiner(Part):
         for (source, target, number), count in self.near_misses.items():
             edge = count >= _NEAR_MISSES and number in suspects and self.graph.edge(source, target)
             gone |= {number} if edge and count > edge.total_successes else set()
+        return self._without(found, gone)
+
+    def _score_digits(self, found: Description) -> set[int]:
+        moments = (cell.best.moment for cell in self._context.builder.cells.values() if cell.best)
+        seen = {(moment.score, moment.view.node[-1]) for moment in moments}
+        return digits.showing_score(sorted(seen), found.start) & {*found.latched} - {*found.pinned}
+
+    def _without(self, found: Description, gone: set[int]) -> Description:
         if not gone:
             return found
-        rivals = () if found.memory else sorted(number for number in gone if changes.stays_put(number))
+        rivals = () if found.memory else sorted(number for number in gone if self.changes.stays_put(number))
         return found._replace(
             latched=tuple(number for number in found.latched if number not in gone),
             moving=(*found.moving, *sorted(gone)),
