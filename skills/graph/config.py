@@ -33,7 +33,9 @@ class SearchConfig:
 class AutoConfig:
     pin: tuple[str, ...] = setting((), "a variable to keep in the node whole, such as obs[3]; may be repeated")
     exclude: tuple[str, ...] = setting((), "a variable to keep out of the node; may be repeated")
-    width: float | None = setting(None, "steps that cross a node; 3 if unset, or 10 with continuous actions", above=0)
+    width: float | None = setting(
+        None, "steps that cross a node; if unset 3, two jumps, or 10 for a Box of actions", above=0
+    )
     probes: int | None = setting(None, "most steps of the experiments; if unset 7,000, or 30,000 on Atari", low=1)
 
 

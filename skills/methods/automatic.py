@@ -61,7 +61,7 @@ def find_description(spec: Spec, simulator: Simulator, seconds: float) -> Descri
         rests=[*map(extended, probes.rests)],
     )
     excluded += [number for begin, end in groups for number in range(begin, end)]
-    width = config.width or (10 if simulator.observer.continuous else 3)
+    width = config.width or (10 if simulator.observer.continuous else None)
     variables = AutoAbstraction(space, Description(groups)).variables
     found = analysis.analyse(probes, variables, width, pinned, excluded)
     if real := [number for number in found.steered if number < len(names)]:

@@ -232,6 +232,23 @@ def test_a_position_is_found_where_the_agent_turns_and_walks_forward():
     assert (found.steered, found.rivals) == ((1, 2), (0,))
 
 
+@pytest.mark.parametrize(("jump", "given", "width"), [(1, None, 3), (3, None, 6), (3, 4, 4)])
+def test_a_node_is_two_jumps_wide(jump, given, width):
+    class Hopper(gym.Env):
+        action_space, observation_space = spaces.Discrete(4), spaces.Box(-500, 500, (2,))
+
+        def reset(self, *, seed=None, options=None):
+            self.x = self.air = 0
+            return np.zeros(2, np.float32), {}
+
+        def step(self, action):
+            self.air = self.air or jump * (action == 3)
+            self.x, self.air = self.x + (1 if self.air else (0, 1, -1)[action]), max(0, self.air - 1)
+            return np.float32([self.x, self.air]), 0.0, False, False, {}
+
+    assert described(env=gym.wrappers.TimeLimit(Hopper(), 200), auto={"width": given}).width == width
+
+
 def test_what_runs_its_course_is_no_ground_for_a_split():
     class Hopper(gym.Env):
         action_space, observation_space = spaces.Discrete(3), spaces.Box(0, 200, (2,))

@@ -12,6 +12,7 @@ from skills.abstraction.auto.steering import HOLD, Probes
 from skills.abstraction.auto.variables import MANY, Variable
 
 _MOST_RELATIVE, _MOST_LEVELS, _FEW_LEVELS = 6, 16, 4
+_WIDTH = 3  # Of a node, in steps.
 _FLICKER = 0.08  # A variable that changes at more of the steps than this is not latched.
 
 
@@ -40,7 +41,7 @@ def one_hots(seen: np.ndarray, variables: Sequence[Variable]) -> tuple[tuple[int
 
 
 def analyse(
-    probes: Probes, variables: Sequence[Variable], width: float, pinned: Sequence[int], excluded: Sequence[int]
+    probes: Probes, variables: Sequence[Variable], width: float | None, pinned: Sequence[int], excluded: Sequence[int]
 ) -> Description:
     """Variables that are `excluded` stay out of nodes, and those that are `pinned` are in them whole."""
     branches, numbers = probes.branches, range(len(variables))
@@ -54,6 +55,8 @@ def analyse(
     steered, units = steering.steered(pushes, barred) if smooth is None else memory.axes(pushes, smooth, barred)
     if probes.walks is not None and (drifting := bodies.drifters(probes.walks, barred))[0]:
         steered, units = drifting
+    if width is None:  # The shared DQN looks two nodes ahead, and must see a jump's end and a repeat of it from there.
+        width = max(_WIDTH, 2 * (1 + steering.coasting(probes, steered, units)) * (smooth is None))
     at_rest = np.concatenate([changes[:0], *(_while_still(path, steered, units) for path in probes.rests)])
     restless = (at_rest != 0).sum(axis=0) >= 2
     moving = restless | ((changes != 0).mean(axis=0) > _FLICKER)

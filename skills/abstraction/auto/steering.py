@@ -13,6 +13,7 @@ _MOST = 6
 _WIDEST = 1000  # Steps that a position spans in the probes. A variable with a wider range was only jolted.
 _SWAYED = 0.2  # The share of states in which an action must push a variable, if not always the same way.
 _SURE = 3.5  # Standard errors by which a push must stand out.
+_LEAP = 3  # In steps' lengths. A longer move is a door or a reset.
 _ONWARD = 0.2  # The share of its pushes that must go on while the action is held.
 
 
@@ -71,6 +72,15 @@ class Pushes:
         if len(self._ranges) > MANY:
             one, other = one.mean(axis=0), other.mean(axis=0)
         return bool(abs(np.vdot(one, other)) > 0.8 * np.linalg.norm(one) * np.linalg.norm(other))
+
+
+def coasting(probes: Probes, steered: list[int], units: list[float]) -> int:
+    """The most steps for which the position goes on, once the agent lets go, before it stops: the rest of a jump."""
+    paths = probes.branches[probes.strides == 1, probes.quiet][..., steered]
+    sizes = (np.abs(np.diff(paths, axis=1)) / units).max(axis=2, initial=0)
+    stops = (sizes[:, -1] < 0.5) & (sizes < _LEAP).all(axis=1) & (sizes[:, 0] >= 0.5)
+    counts = np.sort((sizes[stops] >= 0.5).sum(axis=1))
+    return int(counts[-2]) if len(counts) > 1 else 0  # One state alone may have been jolted.
 
 
 def steered(pushes: Pushes, barred: set[int]) -> tuple[list[int], list[float]]:
