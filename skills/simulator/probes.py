@@ -23,7 +23,7 @@ from skills.simulator.exactness import random_actions
 from skills.simulator.simulator import Simulator
 
 _SAMPLE_STEPS, _TRIAL_STEPS, _LEAST_STEPS = 300, 100, 10
-_BAND = 4  # In standard deviations of the reward's noise. One step in 16,000 falls outside it by chance.
+_BAND = 5  # In standard deviations of the reward's noise. One step in 1.7 million falls outside it by chance.
 
 
 def sample(

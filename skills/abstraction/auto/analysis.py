@@ -55,8 +55,6 @@ def analyse(
     steered, units = steering.steered(pushes, barred) if smooth is None else memory.axes(pushes, smooth, barred)
     if probes.walks is not None and (drifting := bodies.drifters(probes.walks, barred))[0]:
         steered, units = drifting
-    if width is None:  # The shared DQN looks two nodes ahead, and must see a jump's end and a repeat of it from there.
-        width = max(_WIDTH, 2 * (1 + steering.coasting(probes, steered, units)) * (smooth is None))
     at_rest = np.concatenate([changes[:0], *(_while_still(path, steered, units) for path in probes.rests)])
     restless = (at_rest != 0).sum(axis=0) >= 2
     moving = restless | ((changes != 0).mean(axis=0) > _FLICKER)
@@ -83,6 +81,9 @@ def analyse(
         np.abs(np.diff(branches[probes.strides == 1, probes.quiet, : 1 + HOLD][..., steered], axis=1)) / units
     )
     idle = probes.quiet if steered and np.mean(resting.max(axis=2) > 0.5) < 0.5 else None
+    if width is None:  # The shared DQN looks two nodes ahead, and must see a jump's end and a repeat of it from there.
+        coasts = idle is not None and smooth is None  # With no idle action, the agent cannot let go.
+        width = max(_WIDTH, 2 + 2 * steering.coasting(probes, steered, units)) if coasts else _WIDTH
     duplicates = _duplicates(probes, smooth is not None)
     if smooth is None:
         relative = _relative(variables, steered, sorted(shown, key=lambda n: not moving[n]), levels)
