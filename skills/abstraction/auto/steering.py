@@ -76,9 +76,10 @@ class Pushes:
 
 def coasting(probes: Probes, steered: list[int], units: list[float]) -> int:
     """The most steps for which the position goes on, once the agent lets go, before it stops: the rest of a jump."""
-    paths = probes.branches[probes.strides == 1, probes.quiet][..., steered]
-    sizes = (np.abs(np.diff(paths, axis=1)) / units).max(axis=2, initial=0)
-    stops = (sizes[:, -1] < 0.5) & (sizes < _LEAP).all(axis=1) & (sizes[:, 0] >= 0.5)
+    moves = np.diff(probes.branches[probes.strides == 1][..., steered], axis=2) / units
+    sizes = np.abs(moves[:, probes.quiet]).max(axis=2, initial=0)
+    helpless = (np.ptp(moves[:, :, 0], axis=1) < 0.5).all(axis=1)  # Else it may be a walk that ends at a wall.
+    stops = helpless & (sizes[:, -1] < 0.5) & (sizes < _LEAP).all(axis=1) & (sizes[:, 0] >= 0.5)
     counts = np.sort((sizes[stops] >= 0.5).sum(axis=1))
     return int(counts[-2]) if len(counts) > 1 else 0  # One state alone may have been jolted.
 
