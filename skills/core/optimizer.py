@@ -39,9 +39,7 @@ class Optimizer(Stateful):
     def step(self, grads: Sequence[Tensor], lr_scale: float = 1.0) -> None:
         grads = [grad.contiguous() for grad in grads]  # The fused step reads memory in order, whatever the strides.
         if self.max_grad_norm is not None:
-            norm = sum(map(_squared_length, grads)) ** 0.5
-            if norm > self.max_grad_norm:
-                grads = [grad * (self.max_grad_norm / norm) for grad in grads]
+            grads = _clipped(grads, self.max_grad_norm)
         self.steps += 1
         lr = self.lr * lr_scale
         if self.steps % 100 == 0:
@@ -93,5 +91,9 @@ def clear_faded(values: Tensor) -> None:
     values.masked_fill_(values.abs() < 1e-30, 0)
 
 
-def _squared_length(grad: Tensor) -> float:
-    return float(np.vdot(array := grad.numpy(), array) if grad.is_cpu else grad.square().sum())
+def _clipped(grads: list[Tensor], most: float) -> list[Tensor]:
+    if not grads[0].is_cpu:  # To ask whether the norm is too large would wait for the device.
+        share = (most / torch.nn.utils.get_total_norm(grads)).clamp_(max=1)
+        return [grad * share for grad in grads]
+    norm = sum(float(np.vdot(array := grad.numpy(), array)) for grad in grads) ** 0.5
+    return [grad * (most / norm) for grad in grads] if norm > most else grads

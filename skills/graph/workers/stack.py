@@ -54,12 +54,15 @@ class _Stack:
         self.rows = [tensor.unbind() for tensor in (*self.matrix, self.adam_steps)]
         self.skipped = [0] * len(workers)
         self.largest_error = np.zeros(len(workers))
-        # Sums of each statistic, and then the number of steps that they are over.
-        self.td_sums = np.zeros((len(workers), len(TD_STATISTICS) + 1))
-        self.imitation_sums = np.zeros((len(workers), len(IMITATION_STATISTICS) + 1))
+        # Sums of each statistic, of which the last is the gradient's norm, and then the number of steps.
+        self.td_sums = self.matrix.new_zeros(len(workers), len(TD_STATISTICS) + 1)
+        self.imitation_sums = self.matrix.new_zeros(len(workers), len(IMITATION_STATISTICS) + 1)
 
     def update(self, counts: list[int], rng: np.random.Generator) -> None:
-        """Makes counts[k] updates of worker k. The counts are above 0, and do not rise."""
+        """Makes counts[k] updates of worker k. The counts are above 0, and do not rise.
+
+        Only the end waits for the device. So a gradient that is not finite undoes all of these updates of its worker.
+        """
         config, workers, size = self.config, self.workers[: len(counts)], counts[0] * self.config.batch
         slots, drawn = zip(*(worker.sample(size, rng) for worker in workers), strict=True)
         batches = self._batches(drawn)
@@ -70,12 +73,15 @@ class _Stack:
             lender = next(worker.successes for worker in workers if worker.successes)
             buffers = [worker.successes or lender for worker in workers]
             examples = self._batches([buffer[buffer.sample(size, rng)[0]] for buffer in buffers])
+        imitating, shares = [row for row, weight in enumerate(weights) if weight], self.matrix.new_tensor(weights)
+        kept = (*self.matrix, self.adam_steps, self.td_sums, self.imitation_sums)
+        before = [tensor[: len(workers)].clone() for tensor in kept]
         errors = torch.zeros(len(workers), counts[0], config.batch, device=self.device)
         for turn in range(counts[0]):
             active = sum(count > turn for count in counts)
             errors[:active, turn] = self._td_step({name: batch[:active, turn] for name, batch in batches.items()})
-            if any(weights[:active]):
-                self._imitate({name: batch[:active, turn] for name, batch in examples.items()}, weights[:active])
+            if rows := [row for row in imitating if row < active]:
+                self._imitate({name: batch[:active, turn] for name, batch in examples.items()}, shares[:active], rows)
             self.matrix[AVERAGE, :active].lerp_(self.matrix[ONLINE, :active], 1 - config.averaging)
             for row, worker in enumerate(workers[:active]):
                 worker.updates += 1
@@ -83,6 +89,11 @@ class _Stack:
                     self.rows[TARGET][row].copy_(self.rows[ONLINE][row])
                 if worker.updates % 50 == 0:
                     clear_faded(self.matrix[:, row])
+        norms = self.td_sums[:, -2] + self.imitation_sums[:, -2]
+        for row in np.flatnonzero(~norms.isfinite().cpu().numpy()).tolist():
+            self.skipped[row] += counts[row]
+            for tensor, earlier in zip(kept, before, strict=True):
+                tensor[row] = earlier[row]
         sizes = errors.abs().nan_to_num(0.0).flatten(1).cpu().numpy()
         self.largest_error[: len(workers)] = np.maximum(self.largest_error[: len(workers)], sizes.max(axis=1))
         for worker, own, size_row, count in zip(workers, slots, sizes, counts, strict=True):
@@ -90,11 +101,13 @@ class _Stack:
 
     def finish(self) -> list[dict[str, float]]:
         """Hands the weights back to the workers."""
-        matrix, reports = self.matrix.cpu().numpy(), []
+        kept = (self.matrix, self.adam_steps, self.td_sums, self.imitation_sums)
+        matrix, adam_steps, td_sums, imitation_sums = (tensor.cpu().numpy() for tensor in kept)
+        reports = []
         for row, worker in enumerate(self.workers):
-            worker.matrix, worker.adam_steps = matrix[:, row].copy(), int(self.adam_steps[row])
+            worker.matrix, worker.adam_steps = matrix[:, row].copy(), int(adam_steps[row])
             report = {"skipped_steps": float(self.skipped[row]), "max_td_error": float(self.largest_error[row])}
-            for names, sums in ((TD_STATISTICS, self.td_sums[row]), (IMITATION_STATISTICS, self.imitation_sums[row])):
+            for names, sums in ((TD_STATISTICS, td_sums[row]), (IMITATION_STATISTICS, imitation_sums[row])):
                 if sums[-1]:
                     report |= dict(zip(names, (sums[:-1] / sums[-1]).tolist(), strict=True))
             reports.append(report)
@@ -118,37 +131,28 @@ class _Stack:
         chosen = losses.pick(q, action)
         error = chosen - target
         loss = (batch["weight"] * error.square()).mean(dim=1)
-        norm, stepped = self._descend(online, loss.sum(), [True] * len(action))
+        norm = self._descend(online, loss.sum(), range(len(action)))
         (min_q, max_q), (min_target, max_target) = chosen.detach().aminmax(dim=1), target.aminmax(dim=1)
-        _accumulate(self.td_sums, (max_q, min_q, max_target, min_target, loss, norm), stepped)
+        _accumulate(self.td_sums, (max_q, min_q, max_target, min_target, loss, norm))
         return error.detach()
 
-    def _imitate(self, batch: dict[str, Tensor], weights: list[float]) -> None:
+    def _imitate(self, batch: dict[str, Tensor], weights: Tensor, rows: list[int]) -> None:
         online = self.matrix[ONLINE, : len(weights)].detach().requires_grad_()
         q = self.architecture.q_values(online, batch["inputs"])
         margin, regression = losses.imitation_losses(q, batch["action"], batch["returns"], self.config.margin)
-        loss = ((margin + regression) * torch.tensor(weights, device=self.device)).sum()
-        norm, stepped = self._descend(online, loss, [weight > 0 for weight in weights])
-        _accumulate(self.imitation_sums, (margin, regression, norm), stepped)
+        norm = self._descend(online, ((margin + regression) * weights).sum(), rows)
+        _accumulate(self.imitation_sums, (margin, regression, norm), weights > 0)
 
-    def _descend(self, online: Tensor, loss: Tensor, wanted: list[bool]) -> tuple[Tensor, list[int]]:
-        """A clipped Adam step for each wanted row whose gradient is finite. Returns the norms [K], and those rows."""
+    def _descend(self, online: Tensor, loss: Tensor, rows: Sequence[int]) -> Tensor:
+        """A clipped Adam step for each of these rows. Returns the norms [K] of the gradients."""
         (gradient,) = torch.autograd.grad(loss, online)
         norm = torch.linalg.vector_norm(gradient, dim=1)
-        gradients, stepped = gradient.unbind(), []
-        for row, size in enumerate(norm.tolist()):
-            if wanted[row] and size < float("inf"):  # False for NaN, too.
-                stepped.append(row)
-                if size > self.config.gradient_clip:
-                    gradients[row].mul_(self.config.gradient_clip / size)
-            else:
-                self.skipped[row] += wanted[row]
-        sources = (self.rows[ONLINE], gradients, self.rows[MOMENTUM], self.rows[VARIANCE], self.rows[-1])
-        parameters, grads, momenta, variances, steps = ([rows[row] for row in stepped] for rows in sources)
-        if stepped:
-            rate, decay = self.config.learning_rate, self.config.weight_decay
-            adam_step(parameters, grads, momenta, variances, steps, rate, eps=1e-6, decay=decay)
-        return norm, stepped
+        gradient.mul_((self.config.gradient_clip / norm.double()).clamp_(max=1).float()[:, None])
+        sources = (self.rows[ONLINE], gradient.unbind(), self.rows[MOMENTUM], self.rows[VARIANCE], self.rows[-1])
+        parameters, grads, momenta, variances, steps = ([source[row] for row in rows] for source in sources)
+        rate, decay = self.config.learning_rate, self.config.weight_decay
+        adam_step(parameters, grads, momenta, variances, steps, rate, eps=1e-6, decay=decay)
+        return norm
 
     def _batches(self, drawn: Sequence[dict[str, np.ndarray]]) -> dict[str, Tensor]:
         """Each worker's columns [U * B, ...], as [K, U, B, ...]."""
@@ -160,6 +164,6 @@ class _Stack:
         return torch.from_numpy(array).to(self.device)
 
 
-def _accumulate(sums: np.ndarray, columns: Sequence[Tensor], rows: list[int]) -> None:
-    sums[rows, :-1] += torch.stack(list(columns), dim=1).detach().cpu().numpy()[rows]
-    sums[rows, -1] += 1
+def _accumulate(sums: Tensor, columns: Sequence[Tensor], counted: Tensor | None = None) -> None:
+    values = torch.stack([*columns, torch.ones_like(columns[0])], dim=1).detach()
+    sums[: len(values)] += values if counted is None else values.where(counted[:, None], 0)
