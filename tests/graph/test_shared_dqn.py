@@ -139,7 +139,7 @@ def test_an_edge_that_it_keeps_failing_at_gets_its_own_dqn(tmp_path):
     assert worlds.play(policy, gym.wrappers.TimeLimit(worlds.Hall(), 200))[1] == 1
 
 
-def test_the_planner_expects_as_much_of_an_edges_new_dqn_as_of_an_untried_edge():
+def test_an_edges_new_dqn_is_hoped_for_as_an_untried_edge_is_and_serves_once_it_has_a_record():
     spec = new_spec("explore", "", {"env": worlds.hall, "abstraction": worlds.thirds})
     with contextlib.closing(GraphLearner(spec, None)) as learner:
         context = learner.loop.context
@@ -152,6 +152,10 @@ def test_the_planner_expects_as_much_of_an_edges_new_dqn_as_of_an_untried_edge()
         context.workers._trains_alone(edge)
     assert edge.current.worker != SHARED
     assert context.planner.optimistic(edge) == context.planner.ideal(edge)
+    assert (edge.best.worker, edge.success_rate) == (SHARED, 0.5)
+    for _ in range(20):
+        edge.record(edge.current.worker, Outcome("arrived", edge.target, 0.0, 1), True)
+    assert (edge.best, edge.success_rate) == (edge.current, 1)
 
 
 @pytest.mark.parametrize("size", [12, 48])

@@ -74,6 +74,7 @@ class Edge:
         self.course = 0  # Above 0, it names the edges that head the same way between the same two points of any areas.
         self.current: Record | None = None
         self.kept: Record | None = None  # The frozen worker that serves while a thawed copy tries to beat it.
+        self.former: Record | None = None  # The worker that it was taken from serves until the new one has a record.
         self.tried: list[int] = []  # Other edges' workers that failed here.
         self.thaws = 0
         self.stint = 0  # Training attempts since the last thaw.
@@ -109,8 +110,12 @@ class Edge:
         """The worker that a policy should use."""
         current, kept = self.current, self.kept
         if current is None or kept is None:
-            return current
+            return self.former or current
         return current if len(current.outcomes) >= TRUSTED and current.success_rate > kept.success_rate + 0.1 else kept
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for record in (self.current, self.kept, self.former) if record]
 
     @property
     def success_rate(self) -> float:
@@ -175,6 +180,8 @@ class Edge:
                 self._trained(success, judged)
             elif self.status is Status.EVALUATING and judged:
                 self._evaluated(own, success)
+            if success and judged and (len(own.outcomes) >= TRUSTED or self.status is Status.RELIABLE):
+                self.former = None
 
     @property
     def slipping(self) -> bool:
@@ -255,7 +262,7 @@ class Edge:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
-            if name in ("current", "kept"):
+            if name in ("current", "kept", "former"):
                 value = Record(value[0], [Outcome(*outcome) for outcome in value[1]])
             elif name.endswith("_window"):
                 value = deque(map(bool, value), maxlen=self.config.window)
@@ -271,7 +278,7 @@ class Edge:
 _SAVED = (
     *("via", "found_at", "bridge", "status", "train_window", "eval_window", "past_window", "train_count"),
     *("total_successes", "reward", "duration", "life_lost", "crossings", "demos", "waypoints", "setbacks", "spots"),
-    *("heading", "course", "current", "kept", "tried", "thaws", "stint"),
+    *("heading", "course", "current", "kept", "former", "tried", "thaws", "stint"),
 )
 _BLANK = {name: getattr(Edge(None, None, EdgeConfig()), name) for name in _SAVED}
 

@@ -69,7 +69,7 @@ def merge_graph(graph: SkillGraph, rekey: Rekey) -> None:
         edge.waypoints, edge.setbacks = (
             [_rekeyed(one, rekey) for one in own] for own in (edge.waypoints, edge.setbacks)
         )
-        for record in filter(None, (edge.current, edge.kept)):
+        for record in edge.records:
             record.outcomes = [outcome._replace(landing=rekey(outcome.landing)) for outcome in record.outcomes]
     graph.assigned = {edge: None for edge in graph.assigned if graph.edge(edge.source, edge.target) is edge}
     graph.rewarding = dict.fromkeys(map(rekey, graph.rewarding))

@@ -34,7 +34,7 @@ def relabel(graph: SkillGraph, reward: Reward) -> None:
         edge.reward, paid = along(path, edge.duration)
         if paid or (step_cost < 0 and nodes.ending_of(edge.target)):
             graph.rewarding[edge.target] = None
-        for record in filter(None, (edge.current, edge.kept)):
+        for record in edge.records:
             record.outcomes = [
                 one._replace(reward=along(path if one.ending == "arrived" else [path[0], one.landing], one.duration)[0])
                 for one in record.outcomes

@@ -134,7 +134,7 @@ class DQNWorkers(Workers):
                 parts.setdefault(_desk(edge), []).append(batch)
         batches = {desk: Batch.join(own) for desk, own in parts.items()}
         self._attempts = {}
-        in_use = {record.worker for edge in self.graph.assigned for record in (edge.current, edge.kept) if record}
+        in_use = {record.worker for edge in self.graph.assigned for record in edge.records}
         in_use |= self._always_exported()
         for worker in [worker for worker in self.weights if worker not in in_use]:
             for table in (self.weights, self.frozen, self.statistics):

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _ROUTE_RISK = 0.05  # Shared among a route's edges, it is the risk below which an arrival is as good as any.
 _LEAST_NEED = 0.2
 _FAILING = 0.7  # The success rate below which an edge is handed on, once patience has run out.
+_FIRST_UPDATES = 400  # Until it has had these, each step earns one. With fewer, it still confuses the goals.
 _MOST_UPDATES = 2000  # In a round. What search found before any reward is learned at the first.
 
 
@@ -110,7 +111,8 @@ class SharedDQNWorkers(DQNWorkers):
         # Steps of the archive's search cross no edge of the graph.
         if result.trace and (result.trace.spans or self._context.builder.cells is self.graph.cells):
             self.learner.replay.add(result.trace, self._stake())
-            self.owed += len(result.trace.actions) * self.config.shared.updates_per_step * self._need
+            steps, early = len(result.trace.actions), _FIRST_UPDATES - self.learner.updates - self.owed
+            self.owed += max(steps * self.config.shared.updates_per_step * self._need, min(steps, early))
 
     def _rekey(self, rekey: Rekey) -> None:
         super()._rekey(rekey)
@@ -172,6 +174,7 @@ class SharedDQNWorkers(DQNWorkers):
         elif edge.status is Status.DEAD or not (patient or sum(recent) >= _FAILING * len(recent)):
             # Else the planner would hold the shared DQN's attempts against the new worker, and never have it tried.
             edge.train_count = edge.total_successes = 0
+            edge.former = edge.current if edge.current.success_rate else None
             super()._assign(edge)
         return False
 
