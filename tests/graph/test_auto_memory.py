@@ -8,6 +8,8 @@ from gymnasium import spaces
 from runtime.toys import QUIET, summary
 
 import skills
+from skills.abstraction.auto.description import Description
+from skills.graph.refining.changes import Changes
 from skills.graph.refining.digits import showing_score
 from skills.graph.refining.tallies import surplus
 from skills.methods.findings import inspect
@@ -95,6 +97,14 @@ def test_a_variable_that_toggles_whatever_the_progress_stops_making_regions_alon
     assert surplus(seen, (), lambda number: number != 2) == (4, 5)
     assert surplus(seen, (), lambda number: number < 2) == ()
     assert surplus(seen, (4,), lambda number: number != 2) == ()
+
+
+def test_the_area_is_the_rooms_number_and_not_what_the_room_holds():
+    changes, holds, room = Changes(), 0, 1
+    changes.count.update({holds: 100, room: 100})
+    changes.at_doors.update({holds: 100, room: 92})
+    changes.eventful = {holds: {(0, 8), (8, 2), (2, 12), (12, 0)}, room: {(0, 1), (1, 2), (2, 7), (7, 6)}}
+    assert changes.area(Description(latched=(holds, room), area=holds)) == room
 
 
 def test_a_crowded_area_loses_the_variable_that_crowds_it_and_not_the_one_with_most_values():

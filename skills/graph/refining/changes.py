@@ -51,7 +51,7 @@ class Changes(Stateful):
         still &= np.append(False, still[:-1]) & (trace.rewards <= 0)
         # What comes just before a death may be a part of it.
         last = len(moves) - bool(trace.harmful[-1]) * (1 + found.warning) * found.memory
-        doors = (moves >= _DOOR) | _redrawn(trace, found) if found.memory else moves[:0]
+        doors = _doors(trace, found, moves) if found.memory else None
         own, left, returned = Counter[int](), dict[int, set[float]](), set[int]()
         for step in range(last):
             if contexts[step] == contexts[step + 1]:
@@ -62,7 +62,7 @@ class Changes(Stateful):
             self.idling.update(changed if found.idle is not None and trace.actions[step] == found.idle else ())
             self.at_rest.update(changed if still[step] else ())
             own.update(changed if moves[step] < _JUMP else ())
-            if not found.memory:
+            if doors is None:
                 continue
             door, paid = doors[near].any(), trace.rewards[near].max() > 0
             self.at_doors.update(changed if door else ())
@@ -99,11 +99,16 @@ class Changes(Stateful):
         return any((after, before) in seen for before, after in seen)
 
     def area(self, found: Description) -> int | None:
-        """The variable that changes most, and most variously, at doors and seldom elsewhere. It is hard to oust."""
+        """The variable that changes most, and most variously, at doors and seldom elsewhere. It is hard to oust.
+
+        What a room holds changes at doors as well. But rooms are mostly numbered in order, so steps of 1 count more.
+        """
         rooms = [n for n in found.latched if self.at_doors[n] >= 2 * _EVIDENCE and self._goes_with_doors(n)]
 
         def merit(number: int) -> float:
-            doors, variety = self.at_doors[number], len({after for _, after in self.eventful[number]}) ** 0.5
+            doors, seen = self.at_doors[number], self.eventful[number]
+            in_order = sum(abs(after - before) == 1 for before, after in seen) / len(seen)
+            variety = len({after for _, after in seen}) ** 0.5 * (1 + in_order)
             return doors * (doors / self.count[number]) ** 2 * variety * (1.1 if number == found.area else 1)
 
         return max(rooms, key=merit, default=None)
@@ -112,11 +117,11 @@ class Changes(Stateful):
         return self.at_doors[number] >= 0.7 * self.count[number]
 
 
-def _redrawn(trace: Trace, found: Description) -> np.ndarray:
-    """The steps [T] that changed much of a memory, and far more than the others did."""
+def _doors(trace: Trace, found: Description, moves: np.ndarray) -> np.ndarray:
+    """The steps [T] that jumped far, or changed much of a memory and far more than the others did."""
     shown = trace.features[:, len(found.steered) :][:, : len(found.scaled)]
     shares = (np.diff(shown, axis=0) != 0).mean(axis=1)
-    return shares >= max(_REDRAWN, 1.5 * np.median(shares))
+    return (moves >= _DOOR) | (shares >= max(_REDRAWN, 1.5 * np.median(shares)))
 
 
 def _around(step: int) -> slice:
