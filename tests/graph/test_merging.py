@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graph.test_planner import graph_of
+from graph.graphs import graph_of
 
 from skills.abstraction.observer import View
 from skills.graph.model.merging import Rekey, merge_graph

@@ -1,33 +1,14 @@
 import numpy as np
 import pytest
+from graph.graphs import GOAL, PIT, graph_of
 
-from skills.abstraction import nodes
-from skills.graph.config import EdgeConfig
 from skills.graph.model.edge import Demo, Status
-from skills.graph.model.graph import Cell, SkillGraph
+from skills.graph.model.graph import Cell
 from skills.graph.model.planner import Planner
 from skills.graph.model.rewards import relabel
 from skills.graph.options import Outcome
 from skills.graph.workers.learner import Batch
 from skills.graph.workers.per_edge import _allow_for_chance
-
-GOAL, PIT = (nodes.GOAL, "g"), (nodes.END, "pit")
-
-
-def graph_of(*edges, starts=("a",)):
-    """Each edge is (source, target, reward, {landing: count}), and takes one step. No counts: it is untried."""
-    graph = SkillGraph(EdgeConfig(), 0.0)
-    graph.starts.update(starts)
-    for source, target, reward, landings in edges:
-        for node in (source, target, *landings):
-            graph.add_node(Cell(node, str(node), node, 0))
-        edge = graph.add_crossing(source, target, reward, 1, paid=reward > 0)
-        if landings:
-            edge.assign(edge.number, Status.RELIABLE)
-        for landing, count in landings.items():
-            ending = "arrived" if landing == target else "died" if landing == PIT else "strayed"
-            edge.current.outcomes += [Outcome(ending, landing, reward * (landing == target), 1)] * count
-    return graph
 
 
 def test_a_sure_detour_beats_a_risky_short_cut():
