@@ -1,14 +1,22 @@
 """Each kind of learner on a GPU. Without one, these are skipped."""
 
 import json
+import warnings
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from control.control_probes import ALGORITHMS, Flash, Match, natural_actions, quiet, small
+from control.control_probes import ALGORITHMS, Flash, Match, Signs, Turns, natural_actions, quiet, small, total
+from control.test_baselines import bits
+from control.test_own_modules import Product, Sign
 from discovery.discovery_probes import QUIET, SMALL, Plane, end_of
+from graph import test_workers
+from graph.test_any_reward import Line
 
 import skills
+from skills.graph.config import WorkerConfig
+from skills.graph.workers import stack
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -56,6 +64,38 @@ def test_dqn_learns_from_images(tmp_path):
         assert policy.act(obs, {}) == env.side
 
 
+@pytest.mark.parametrize("algorithm", ["ppo", "sac"])
+def test_a_picture_and_a_vector_are_both_read(algorithm, tmp_path):
+    def env():
+        return Signs(gym.spaces.Box(-1.0, 1.0, (2,)))
+
+    rates = {"actor_lr": 2e-3, "critic_lr": 2e-3, "image_size": 36}
+    skills.train(algorithm, env, out=tmp_path, device="cuda", steps=2400, **small(algorithm) | quiet(**rates))
+    assert moves_between_devices(tmp_path, env=env)
+    assert skills.evaluate(tmp_path, episodes=20, env=env)["mean"] > 0.6  # One of the two alone gives 0.5.
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
+def test_masks_and_a_bonus(algorithm, tmp_path):
+    skills.train(algorithm, Turns, out=tmp_path, device="cuda", bonus="rnd", steps=2400, **small(algorithm) | quiet())
+    assert moves_between_devices(tmp_path)
+    assert total(skills.load(tmp_path), Turns()) == 15
+
+
+def test_hindsight(tmp_path):
+    skills.train("dqn", bits, her=True, n_step=1, gamma=0.9, steps=16_000, out=tmp_path, device="cuda", **quiet())
+    assert skills.evaluate(tmp_path, episodes=50, env=bits)["success_rate"] > 0.8
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
+def test_a_user_s_encoder(algorithm, tmp_path):
+    skills.train(
+        algorithm, Sign, encoder=Product, out=tmp_path, device="cuda", steps=1500, **small(algorithm) | quiet()
+    )
+    assert moves_between_devices(tmp_path, encoder=Product)
+    assert skills.evaluate(tmp_path, episodes=20, encoder=Product)["mean"] == 1
+
+
 @pytest.mark.parametrize("algorithm", ["diayn", "metra"])
 @pytest.mark.parametrize("form", ["auto", "reinforce"])
 def test_skills_part_ways(algorithm, form, tmp_path):
@@ -71,6 +111,7 @@ def test_skills_part_ways(algorithm, form, tmp_path):
     [
         ("hall", {}),
         ("hall", {"workers": 2}),
+        ("hall", {"edge_workers": "dqn"}),
         ("hall", {"preset": "long", "workers": 1, "edge.spacing": 2, "worker.hidden": "32,32"}),
         ("painted_hall", {"abstraction": "pixels:4,16", "steps": 3000}),
         ("smooth_hall", {"pilot.rollout": 500, "steps": 12_000}),
@@ -81,3 +122,25 @@ def test_a_graph_crosses_the_hall(env, settings, tmp_path):
     skills.explore(f"graph.worlds:{env}", out=tmp_path, device="cuda", eval_episodes=10, **settings)
     assert moves_between_devices(tmp_path)
     assert skills.evaluate(tmp_path, episodes=10)["mean"] == 1
+
+
+def test_the_flat_worker_collects_a_dense_reward(tmp_path):
+    def env():
+        return gym.wrappers.TimeLimit(Line(lambda at: at == 5), 20)
+
+    skills.explore(env, out=tmp_path, device="cuda", steps=6000, **quiet())
+    assert moves_between_devices(tmp_path, env=env)
+    assert skills.evaluate(tmp_path, episodes=2, env=env)["mean"] == 16
+
+
+def test_workers_wait_for_the_gpu_no_more_often_in_eight_updates_than_in_one():
+    def waits(updates):
+        workers = [test_workers.worker_with(WorkerConfig(), test_workers.attempt([0, 1, 2], [1, 0], "arrived"))]
+        torch.cuda.set_sync_debug_mode("warn")
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            stack.train(workers, [updates], test_workers.ARCHITECTURE, np.random.default_rng(0), "cuda")
+        torch.cuda.set_sync_debug_mode("default")
+        return len(caught)
+
+    assert 0 < waits(8) <= waits(1)
