@@ -70,6 +70,7 @@ def test_the_experiments_find_the_position_the_signs_of_death_and_the_spare_acti
     found = inspect(new_spec("explore", "", {"env": console, "steps": 50_000})).auto
     assert (found.memory, found.steered, found.duplicates, found.idle) == (True, (X,), (3,), 0)
     assert (dict(found.signs)[TIMER], found.lag) == (tuple(range(1, FREEZE)), FREEZE - 1)
+    assert found.coded == ((CLOCK, 0, 8, 33),)
     assert LIVES not in found.latched
     assert SCORE in found.latched
 

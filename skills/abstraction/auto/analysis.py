@@ -88,6 +88,7 @@ def analyse(
     if smooth is None:
         relative = _relative(variables, steered, sorted(shown, key=lambda n: not moving[n]), levels)
     else:
+        coded += memory.clock_codes(changes)
         gliders = memory.gliders(smooth, [n for n in shown if restless[n]])
         relative = tuple((number, place) for number in gliders for place in range(min(2, len(steered))))
     # A lever stays as it was left. What runs its course, as a jump does, is the worker's to deal with.

@@ -13,7 +13,8 @@ from skills.abstraction.auto.variables import MANY
 _UNIT = 3.0  # In pixels. A game may move its agent at another speed in each room, so no measured step would do.
 _LEVELS = 12  # The fewest that a coordinate is seen at.
 _SMALL = 16  # The largest step of a coordinate.
-_GLIDERS = 3
+_GLIDERS, _CLOCKS = 3, 2
+_PHASE = 8  # Values of a clock that workers see as one.
 
 
 def is_memory(seen: np.ndarray) -> bool:
@@ -47,6 +48,14 @@ def axes(pushes: Pushes, smooth: np.ndarray, barred: set[int]) -> tuple[list[int
 def gliders(smooth: np.ndarray, moving: list[int]) -> list[int]:
     """Those of the variables that move by themselves which are most like the coordinates of hazards."""
     return sorted((number for number in moving if smooth[number] > 1), key=lambda number: -smooth[number])[:_GLIDERS]
+
+
+def clock_codes(changes: np.ndarray) -> list[tuple[int, float, float, int]]:
+    """One-hot codes of the bytes that go round at an even pace. Hazards keep time by them."""
+    ticks = changes % 256
+    usual = np.median(ticks, axis=0)
+    even = (usual != 0) & ((ticks == usual).mean(axis=0) > 0.9)
+    return [(number, 0.0, _PHASE, 256 // _PHASE + 1) for number in np.flatnonzero(even)[:_CLOCKS].tolist()]
 
 
 def covered_actions(branches: np.ndarray, quiet: int) -> tuple[int, ...]:
