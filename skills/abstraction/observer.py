@@ -121,9 +121,9 @@ class Observer:
         return Grid(given, self._space, self._codec, self._ranges)
 
     @watched("The abstraction or adapter")
-    def see(self, obs: Any, info: dict[str, Any], ended: bool = False) -> View:
+    def see(self, obs: Any, info: dict[str, Any], ended: bool = False, before: View | None = None) -> View:
         if self.auto:
-            return self._see_variables(self.auto, obs, info, ended)
+            return self._see_variables(self.auto, obs, info, ended, before)
         try:
             features, lives = None if self._images else self.adapter.features(obs, info), self.adapter.lives(obs, info)
         except Exception as error:
@@ -142,8 +142,13 @@ class Observer:
             features = np.concatenate((features, () if frame is None else np.ravel(frame), position), dtype=np.float32)
         return View(self._node(obs, info), features, lives, legal)
 
-    def _see_variables(self, auto: AutoAbstraction, obs: Any, info: dict[str, Any], ended: bool) -> View:
-        (node, features, values), legal = auto.see(obs), self._legal(obs, info, ended)
+    def _see_variables(
+        self, auto: AutoAbstraction, obs: Any, info: dict[str, Any], ended: bool, before: View | None
+    ) -> View:
+        (node, features, values), legal = (
+            auto.see(obs, before.features if before else None),
+            self._legal(obs, info, ended),
+        )
         parts, lives = [features], -1 if auto.is_dying(values) else self.adapter.lives(obs, info)
         if self._spec.masked:
             parts.append(np.ones(len(self.actions)) if legal is None else legal)

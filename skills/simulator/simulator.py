@@ -119,7 +119,7 @@ class Simulator:
         observer.adapter.set_noise(noisy)
         self.observation, reward, terminated, truncated, info = self.env.step(observer.decode(executed))
         self._info = info
-        view = observer.see(self.observation, info, terminated or truncated)
+        view = observer.see(self.observation, info, terminated or truncated, before.view)
         place = nodes.terminal(view.node, reward) if terminated else view.node
         reward = observer.pay(before.view.node, view.node, reward, terminated)
         elapsed = before.elapsed + 1

@@ -16,6 +16,8 @@ from skills.abstraction.nodes import Node
 
 _FINE, _COARSE, _NEAR = 16, 8, 6  # Places in a position's two codes, and steps within which a distance is coded.
 _SIGHT = np.arange(-3, 4)  # The cells of a window, from its centre.
+_KNOTS = np.r_[-32:-16:4, -16:16:2, 16:33:4]  # Of a hazard's distance. Each feature rises from one to the next.
+_RAMPS = ((np.roll(np.arange(-128, 128), 128)[:, None] - _KNOTS[:-1]) / np.diff(_KNOTS)).clip(0, 1)
 _WHOLE, _MOST_NAMED = 12, 5
 _ELSEWHERE = 5  # How many cells away a node counts as, for each latched variable that differs.
 
@@ -49,11 +51,17 @@ class AutoAbstraction(Abstraction):
         self._own, self._own_units = self._steered[own], self._units[own]
         sizes = np.repeat([_FINE, _COARSE, 2 * _NEAR + 1], [len(found.steered), len(found.steered), len(own)])
         self._rings = _Rings(sizes)
+        self._hazards = np.reshape(found.hazards, (-1, 3)).T.astype(int)
+        self._hazard_columns = len(found.steered) + np.searchsorted(self._scaled, self._hazards[0])
+        self._ways_at = len(found.steered) + len(self._scaled) + self._slots[-1] + sizes.sum()
         self._signs = [(number, set(values)) for number, values in found.signs]
         self._last: tuple[bytes, tuple[tuple[int, float], ...]] = b"", ()  # Latched values, and their context.
 
-    def see(self, obs: Any) -> tuple[Node, np.ndarray, np.ndarray]:
-        """The node, the workers' features and the variables. Features begin with the position, in tens of steps."""
+    def see(self, obs: Any, before: np.ndarray | None = None) -> tuple[Node, np.ndarray, np.ndarray]:
+        """The node, the workers' features and the variables. Features begin with the position, in tens of steps.
+
+        `before` holds the features of the last step, if there was one.
+        """
         (values, grids), found = self._reader.read(obs), self.description
         if found.one_hots:
             values = np.append(values, [values[begin:end].argmax() for begin, end in found.one_hots])
@@ -61,7 +69,7 @@ class AutoAbstraction(Abstraction):
             return (values.tobytes(),), np.zeros(1, np.float32), values
         changes = values - self._start
         steps = changes[self._steered] / self._units
-        features = self._features(values, changes, steps, grids)
+        features = self._features(values, changes, steps, grids, before)
         node = *(math.floor((step + 0.5) / found.width) for step in steps.tolist()), self._context(changes)
         for number in found.split:
             node = self.with_value(node, number, self.reading(features, number))
@@ -87,6 +95,13 @@ class AutoAbstraction(Abstraction):
         (place,), begin = np.flatnonzero(self._coded == number), begin + len(self._scaled)
         level = features[begin + self._slots[place] : begin + self._slots[place + 1]].argmax()
         return _rounded(self._lowest[place] + level * self._strides[place] - self._start[number])
+
+    def memories(self, features: np.ndarray) -> np.ndarray:
+        """The bytes [N, V] that features [N, F] show. The rest keep their values at the start."""
+        axes, changes = len(self._steered), np.zeros((len(features), len(self._start)))
+        changes[:, self._steered] = features[:, :axes] * 10 * self._units
+        changes[:, self._scaled] = features[:, axes : axes + len(self._scaled)] * self._divisors
+        return np.rint(self._start + changes).astype(int)
 
     def with_value(self, node: Any, number: int, change: float) -> Node:
         return (*node[:-1], tuple(sorted((*node[-1], (number, change))))) if change else node
@@ -141,7 +156,7 @@ class AutoAbstraction(Abstraction):
         return self._last[1]
 
     def _features(
-        self, values: np.ndarray, changes: np.ndarray, steps: np.ndarray, grids: list[np.ndarray]
+        self, values: np.ndarray, changes: np.ndarray, steps: np.ndarray, grids: list[np.ndarray], before: Any
     ) -> np.ndarray:
         plain, coded = changes[self._scaled] / self._divisors, np.zeros(self._slots[-1])
         if len(self._signed):
@@ -153,6 +168,8 @@ class AutoAbstraction(Abstraction):
         # In a memory two coordinates may differ by any offset, so the code of their distance wraps round.
         gaps = gaps if self.description.memory else _within(gaps, _NEAR) + _NEAR
         parts = [steps / 10, _within(plain, 5), coded, self._rings(np.concatenate((steps, steps / _FINE, gaps)))]
+        if self.description.most_hazards:
+            parts.append(self._hazard_codes(values, plain, before))
         if window := self.description.window:
             rows, columns = (
                 np.linspace(0, side - 1, min(side, _WHOLE)) if n is None else values[n] + window.stride * _SIGHT
@@ -162,6 +179,19 @@ class AutoAbstraction(Abstraction):
             seen = grids[window.grid].take(rows, 1, mode="wrap").take(columns, 2, mode="wrap").ravel()
             parts.append(seen if seen.dtype == bool else np.arcsinh(seen, dtype=np.float32))
         return np.concatenate((*parts, [1.0]), dtype=np.float32)
+
+    def _hazard_codes(self, values: np.ndarray, plain: np.ndarray, before: np.ndarray | None) -> np.ndarray:
+        """The way that each hazard last moved, and then a thermometer code of each one's distance."""
+        (numbers, axes, offsets), most = self._hazards, self.description.most_hazards
+        codes, count = np.zeros(most * len(_KNOTS)), len(numbers)
+        if count:
+            gaps = values[numbers] - values[self._steered[axes]] - offsets
+            codes[most : most + count * _RAMPS.shape[1]] = _RAMPS[gaps.astype(int) % 256].ravel()
+        if count and before is not None:
+            now = plain[self._hazard_columns - len(self._steered)].astype(np.float32)
+            moves = np.sign(now - before[self._hazard_columns])
+            codes[:count] = np.where(moves, moves, before[self._ways_at : self._ways_at + count])
+        return codes
 
 
 class _Rings:

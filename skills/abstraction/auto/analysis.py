@@ -110,6 +110,7 @@ def analyse(
         duplicates=duplicates,
         rivals=tuple(n for n in rivals if smooth is None and not variables[n].axis),
         memory=smooth is not None,
+        most_hazards=memory.HAZARDS * (smooth is not None and bool(steered)),
     )
 
 

@@ -41,6 +41,9 @@ class Description(NamedTuple):
     signs: tuple[tuple[int, tuple[float, ...]], ...] = ()  # While each of these has one of its values, the agent dies.
     lag: int = 0  # Steps from those signs to the loss of a life.
     warning: int = 0  # Steps from the loss of control to the first news of a death.
+    # Workers see the distance to each: its byte, the place of the steered one, and their difference at a collision.
+    hazards: tuple[tuple[int, int, int], ...] = ()
+    most_hazards: int = 0  # The features have room for this many.
 
     @classmethod
     def from_plain(cls, plain: Any) -> Any:

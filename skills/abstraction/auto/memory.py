@@ -13,7 +13,7 @@ from skills.abstraction.auto.variables import MANY
 _UNIT = 3.0  # In pixels. A game may move its agent at another speed in each room, so no measured step would do.
 _LEVELS = 12  # The fewest that a coordinate is seen at.
 _SMALL = 16  # The largest step of a coordinate.
-_GLIDERS, _CLOCKS = 3, 2
+HAZARDS, _GLIDERS, _CLOCKS = 6, 3, 2
 _PHASE = 8  # Values of a clock that workers see as one.
 
 

@@ -39,8 +39,9 @@ def sentence(auto: AutoAbstraction, changed: Collection[int]) -> str:
         "position": found.steered,
         "area": () if found.area is None else (found.area,),
         "progress": {*changed} - {found.area},
+        "hazards": {number for number, _, _ in found.hazards},
         "signs of death": [number for number, _ in found.signs],
-        "ignored as clocks or hazards": found.moving,
+        "ignored as clocks or hazards": {*found.moving} - {number for number, _, _ in found.hazards},
         "ignored as noise": found.noise,
     }
     parts = [f"{title}: {named(numbers)}" for title, numbers in groups.items() if numbers]

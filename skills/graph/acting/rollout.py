@@ -12,6 +12,7 @@ import numpy as np
 from skills.abstraction import nodes
 from skills.abstraction.nodes import Node
 from skills.abstraction.observer import Action, View
+from skills.graph.acting.footing import is_doomed
 from skills.graph.acting.policies import ExplorationPolicy, RandomActions, Steps, WorkerPolicy
 from skills.graph.acting.recorder import Known, Recorder
 from skills.graph.acting.segmentation import Segmenter
@@ -131,9 +132,7 @@ class Rollout:
         simulator, auto = self.simulator, self.simulator.observer.auto
         lives, over = simulator.lives_shown, self.over
         while auto and auto.description.lag and not over and self.view.lives < 0 and self.shared.budget > 0:
-            over = simulator.step(simulator.idle or 0, sticky=False).over
-            self.result.steps += 1
-            self.shared.budget -= 1
+            over = self.step_aside(simulator.idle or 0, sticky=False).over
             self.result.revived = self.view.lives >= lives and not over
 
     def restore(self, snapshot: Snapshot, room: int, seed: int = 0) -> bool:
@@ -156,11 +155,15 @@ class Rollout:
         self.recorder.rewind(mark.recorded)
         del self._traced[mark.traced :]
 
+    def step_aside(self, action: Action, sticky: bool) -> Step:
+        """A step of an experiment. It is charged, and nothing learns from it."""
+        self.result.steps += 1
+        self.shared.budget -= 1
+        return self.simulator.step(action, sticky)
+
     def step(self, action: Action, sticky: bool) -> Step:
         result, simulator, before = self.result, self.simulator, self.simulator.moment.score
-        step, moment = simulator.step(action, sticky), simulator.moment
-        result.steps += 1
-        self.shared.budget -= 1
+        step, moment = self.step_aside(action, sticky), simulator.moment
         self.over = step.over or self.shared.budget <= 0
         harmful = self.task.harmful(step.place, step.reward, step.life_lost)
         result.died |= step.life_lost or (harmful and step.over)
@@ -195,6 +198,8 @@ class Rollout:
                 action, exploring = self._choose(attempt, output, epsilon, follower)
             step = self.step(action, sticky=True)
             place = follower.landing(step.place, option) if follower else step.place
+            if place == option.target != option.source and step.reward <= 0 and not self.over and is_doomed(self):
+                place = option.source
             ending = attempt.advance(place, step.reward, step.life_lost) or ("cut" if self.over else None)
             if self._traced and option.via != () and option.target is not None:
                 self._spans[len(self._traced) - 2] = option, ending

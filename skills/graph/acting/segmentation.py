@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -63,13 +64,21 @@ class Segmenter:
         usual = {spot[1:] for spot in stops}
         self._rollout.result.visits.append(points[first].visit)
         segments, cut, spacing = [], 0, self._config.spacing
+        is_safe = functools.cache(lambda index, may_drift: self._is_safe(points[path[index][0]].visit, may_drift))
+
+        def stands_soon(index: int) -> bool:
+            """Automatic nodes do not tell mid-air from the ground, so a drift may be the middle of a jump."""
+            later = range(index, min(index + 2 * spacing, len(path)))
+            return bool(self._simulator.observer.auto) and any(is_safe(one, False) for one in later)
+
         for index, (entry, _) in enumerate(path[1:], 1):
             final, known, length = index == len(path) - 1, spots[index] in stops, index - cut
             ahead = spots[index : index + spacing]
             alike = [spot is not None and spot[1:] in usual for spot in ahead]
             due = (2 * length > spacing and alike[0]) or (length >= spacing and not any(alike))
             if final or known or (due and places[entry] is not None and stops.isdisjoint(ahead)):
-                safe = self._is_safe(points[entry].visit, may_drift=known or length >= 2 * spacing)
+                drift = known or (length >= 2 * spacing and not stands_soon(index))
+                safe = is_safe(index, drift)
                 if safe or final:
                     segments.append(self._segment(points, request.trajectory, path[cut][1], entry, safe))
                     cut = index

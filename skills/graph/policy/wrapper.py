@@ -60,7 +60,8 @@ class Observed(gym.Wrapper):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         obs, reward, terminated, truncated, info = self.env.step(action)
-        before, view, own = self._view, self._observer.see(obs, info, terminated or truncated), as_number(reward)
+        before, own = self._view, as_number(reward)
+        view = self._observer.see(obs, info, terminated or truncated, before)
         place, self._view = nodes.terminal(view.node, own) if terminated else view.node, view
         paid = self._observer.pay(before.node, view.node, own, terminated)
         percept = Percept(view, place, paid, view.lives < before.lives, action)

@@ -15,15 +15,17 @@ from skills.graph.messages import Result, Trace
 from skills.graph.model.merging import Rekey
 from skills.graph.refining import digits, splitting, tallies
 from skills.graph.refining.changes import Changes
+from skills.graph.refining.hazards import Hazards
 
 _NEAR_MISSES = 12  # At one edge, and more than its arrivals.
 _PERIOD = 5000  # Steps between looks at the whole graph.
+_SELDOM = 1.3  # Hazards are weighed anew when the steps have grown by this factor.
 
 
 class Refiner(Part):
     """A variable that has never changed counts as latched, until it is seen to be no progress."""
 
-    saved = ("changes", "near_misses", "revived", "looked_at")
+    saved = ("changes", "near_misses", "revived", "looked_at", "hazards", "weighed_at")
 
     def __init__(self, auto: AutoAbstraction | None):
         self.auto = auto
@@ -32,7 +34,8 @@ class Refiner(Part):
         self.changes = Changes()
         self.near_misses: Counter[tuple[Node, Node, int]] = Counter()  # By an edge's ends and a variable.
         self.revived = False  # Whether the agent has outlived the signs of death.
-        self.looked_at = 0
+        self.hazards = Hazards()
+        self.looked_at = self.weighed_at = 0  # The second is of the hazards.
 
     def observe(self, result: Result) -> None:
         if self.auto and result.trace:
@@ -40,6 +43,8 @@ class Refiner(Part):
             self.revived |= result.revived
             if self.auto.description.memory:
                 self._note_near_misses(result.trace)
+            if self._seeks_hazards:
+                self.hazards.add(result.trace, self.auto, self.task.step_cost)
 
     def refine(self) -> Rekey | None:
         """If the abstraction has changed, how the graph and its parts must be re-keyed."""
@@ -54,6 +59,7 @@ class Refiner(Part):
             if found.memory:
                 found = self._without(found, self._score_digits(found))
                 found = self._with_tally(found._replace(area=self.changes.area(found)))
+                found = self._with_hazards(found)
             elif self._may_split and (number := splitting.hidden_variable(self.graph, auto)) is not None:
                 renamed = splitting.split(self.graph, auto, number)
                 rivals, moving = (tuple(n for n in kind if n != number) for kind in (found.rivals, found.moving))
@@ -66,6 +72,17 @@ class Refiner(Part):
     @property
     def _may_split(self) -> bool:
         return self._context.restores and self._context.builder.cells is self.graph.cells
+
+    @property
+    def _seeks_hazards(self) -> bool:
+        """Only until there are workers, whose inputs must keep their meaning."""
+        return bool(self.auto and self.auto.description.most_hazards and not self.graph.assigned)
+
+    def _with_hazards(self, found: Description) -> Description:
+        if not self._seeks_hazards or self.graph.now < _SELDOM * self.weighed_at:
+            return found
+        self.weighed_at = self.graph.now
+        return found._replace(hazards=self.hazards.likeliest(found.steered, found.most_hazards))
 
     def _without_fleeting(self, found: Description) -> Description:
         changes, suspects = self.changes, {*found.latched} & {*self.changes.count} - {*found.pinned}
@@ -125,4 +142,4 @@ class Refiner(Part):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if "idling" in state.get("changes", ()):  # The first release had no automatic abstraction.
-            super().load_state_dict(state)
+            super().load_state_dict(self.state_dict() | state)
