@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from skills.graph.acting.policies import ExplorationPolicy
 
 Purpose = Literal["search", "practice", "trial", "flat"]
+LEAD_UP = 5  # States before a harm, which show what was moving then.
 GATE = "<gate>"  # In the archive, (GATE, region) keeps the best arrival that has just entered the region's area.
 
 SINCE = "<since>"  # And (SINCE, origin, region) the best of those with one origin, as Entry has it.
@@ -160,6 +161,7 @@ class Result:
     rewarded: int = 0  # Steps that had a reward, and did not end the episode.
     varied: bool = False  # Whether any reward was other than the usual cost of a step.
     died: bool = False
+    harms: list[np.ndarray] = field(default_factory=list)  # Features that led up to each, even if it was taken back.
     revived: bool = False  # Whether the signs of a death proved false.
     penalised: bool = False
     best_score: float | None = None  # The highest score at a reward, or at an end worth having.

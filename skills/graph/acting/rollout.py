@@ -19,6 +19,7 @@ from skills.graph.acting.segmentation import Segmenter
 from skills.graph.config import GraphConfig
 from skills.graph.flat.policy import FlatPolicy
 from skills.graph.messages import (
+    LEAD_UP,
     AttemptResult,
     Demonstration,
     FlatPlay,
@@ -175,10 +176,19 @@ class Rollout:
             result.best_score = moment.score if result.best_score is None else max(moment.score, result.best_score)
         if self._keeps_features:
             result.features.append(moment.view.features)
+        if self._traced and (harmful or step.reward < self.task.step_cost):
+            self._note_harm(step)
         if self._traced:
             self._traced.append((moment, step.place, step.reward, harmful))
         self.recorder.add(action, step, harmful)
         return step
+
+    def _note_harm(self, step: Step) -> None:
+        """With no signs of death, its cause lies further back than its news."""
+        if (auto := self.simulator.observer.auto) and (found := auto.description).most_hazards:
+            end = len(self._traced) - found.warning * (step.life_lost and not found.signs)
+            if end >= LEAD_UP:
+                self.result.harms.append(np.array([one[0].view.features for one in self._traced[end - LEAD_UP : end]]))
 
     def attempt(self, option: Option, follower: PlanFollower | None = None) -> Steps[AttemptResult]:
         simulator, workers, attempt = self.simulator, self.shared.workers, Attempt(option, self.task, self.view.node)
