@@ -127,7 +127,7 @@ def test_workers_see_how_far_a_hazard_is_and_which_way_it_last_moved():
     assert ways == [[0, 0], [-1, 0], [-1, 0], [1, 0]]
     # It is 13 to the left. The knots are -32, -28, -24, -20, -16, -14, -12 and so on.
     assert features[-49:-1].tolist() == [1] * 5 + [0.5] + [0] * 42
-    assert auto.memories(features[None]).tolist() == [obs.tolist()]
+    assert auto.features.memories(features[None]).tolist() == [obs.tolist()]
 
 
 @pytest.mark.parametrize("ball", [True, False])

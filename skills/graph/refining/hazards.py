@@ -5,6 +5,7 @@ Wherever a moving hazard harms the agent, their coordinates are about the same d
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class Hazards(Stateful):
 
 def _gliding(features: np.ndarray, auto: AutoAbstraction) -> np.ndarray:
     """The memory [V] in the last of some states, with -1 for all but the position and the bytes that glide."""
-    rows = auto.memories(features)
+    rows = auto.features.memories(features)
     sizes = np.abs(np.diff(rows, axis=0)).max(axis=0)
     sizes[[*auto.description.steered]] = 1
     return np.where((sizes > 0) & (sizes <= _SMALL), rows[-1], -1).astype(np.int16)
@@ -77,4 +78,4 @@ def _surprise(count: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 
 def _windowed(counts: np.ndarray) -> np.ndarray:
-    return np.sum([np.roll(counts, shift - _WINDOW // 2, axis=2) for shift in range(_WINDOW)], axis=0)
+    return functools.reduce(np.add, (np.roll(counts, shift - _WINDOW // 2, axis=2) for shift in range(_WINDOW)))
