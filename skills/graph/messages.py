@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from skills.graph.acting.policies import ExplorationPolicy
 
 Purpose = Literal["search", "practice", "trial", "flat"]
-LEAD_UP = 5  # States before a harm, which show what was moving then.
 GATE = "<gate>"  # In the archive, (GATE, region) keeps the best arrival that has just entered the region's area.
 
 SINCE = "<since>"  # And (SINCE, origin, region) the best of those with one origin, as Entry has it.

@@ -19,7 +19,6 @@ from skills.graph.acting.segmentation import Segmenter
 from skills.graph.config import GraphConfig
 from skills.graph.flat.policy import FlatPolicy
 from skills.graph.messages import (
-    LEAD_UP,
     AttemptResult,
     Demonstration,
     FlatPlay,
@@ -38,6 +37,7 @@ from skills.simulator.simulator import Moment, Simulator, Snapshot, Step
 
 _MOST_TIMEOUTS = _MOST_BORROWED = 3  # In one rollout.
 _DOUBT = 0.03  # The share of search's deaths, told by their signs, that are played to their end.
+_LEAD_UP = 5  # States before a harm, which show what was moving then.
 _SETBACK_STRIDE, _SETBACKS = 3, 5  # A setback lies one to five strides before a death.
 
 
@@ -187,8 +187,8 @@ class Rollout:
         """With no signs of death, its cause lies further back than its news."""
         if (auto := self.simulator.observer.auto) and (found := auto.description).most_hazards:
             end = len(self._traced) - found.warning * (step.life_lost and not found.signs)
-            if end >= LEAD_UP:
-                self.result.harms.append(np.array([one[0].view.features for one in self._traced[end - LEAD_UP : end]]))
+            if end >= _LEAD_UP:
+                self.result.harms.append(np.array([one[0].view.features for one in self._traced[end - _LEAD_UP : end]]))
 
     def attempt(self, option: Option, follower: PlanFollower | None = None) -> Steps[AttemptResult]:
         simulator, workers, attempt = self.simulator, self.shared.workers, Attempt(option, self.task, self.view.node)

@@ -44,7 +44,7 @@ class Refiner(Part):
             if self.auto.description.memory:
                 self._note_near_misses(result.trace)
             if self._seeks_hazards:
-                self.hazards.add(result, self.auto)
+                self.hazards.add(result.harms, self.auto)
 
     def refine(self) -> Rekey | None:
         """If the abstraction has changed, how the graph and its parts must be re-keyed."""
