@@ -12,13 +12,14 @@ from skills.abstraction.nodes import Node
 from skills.graph.model.edge import Edge
 from skills.graph.model.graph import SkillGraph
 
-_ATTEMPTS, _FAILING = 40, 0.5
+_ATTEMPTS, _FAILING = 40, 0.5  # Half as many attempts are enough if none has succeeded.
 
 
 def hidden_variable(graph: SkillGraph, auto: AutoAbstraction) -> int | None:
     """One that mostly had one value as search crossed a failing edge, and has another where its attempts begin."""
     for edge in graph.assigned:
-        if edge.train_count < _ATTEMPTS or edge.success_rate >= _FAILING or not edge.demos:
+        enough = _ATTEMPTS if edge.total_successes else _ATTEMPTS // 2
+        if edge.train_count < enough or edge.success_rate >= _FAILING or not edge.demos:
             continue
         # A worker that looks ahead may never arrive where the next edge always fails.
         cell = graph.cells[edge.source]
