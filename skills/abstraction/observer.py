@@ -21,6 +21,7 @@ from skills.abstraction.pixels import SIDE, CoarseFrames, ImageFeatures, wants_p
 from skills.core.actions import ActionCodec
 from skills.core.adapter import Adapter
 from skills.core.errors import EnvError, InputError, describe
+from skills.core.layers import is_atari
 from skills.core.masks import legal_actions, maskable
 from skills.core.pixels import rest_codec
 from skills.core.spaces import ObservationCodec
@@ -28,6 +29,7 @@ from skills.core.wrappers import watched
 
 Action = int | tuple[float, ...]  # The number of one of the adapter's actions, or continuous values from -1 to 1.
 Spot = tuple[str, float, float]  # Where a node lies: an area, and x and y as fractions of its picture.
+_RAM = gym.spaces.Box(0, 255, (128,), np.uint8)
 _MOST_FEATURES = 4096
 _CODE_SIZE = 64  # Features in the thermometer code, shared among the dimensions.
 
@@ -86,6 +88,12 @@ def paid_by(function: Callable[[Any, Any], Any]) -> Callable[[Node, Node], float
     return reward
 
 
+def _console_of(env: gym.Env, found: Description | None) -> Any:
+    """The emulator, for a run that learned from its RAM unasked and now plays a game that shows the screen."""
+    of_ram = found is not None and found.memory and (len(found.start),) == _RAM.shape != env.observation_space.shape
+    return env.unwrapped.ale if of_ram and is_atari(env) else None  # type: ignore[attr-defined]
+
+
 class Observer:
     """An ObservationSpec, attached to one environment."""
 
@@ -94,7 +102,8 @@ class Observer:
         self.continuous, self.position_size, self.turns = isinstance(env.action_space, gym.spaces.Box), 0, False
         self.actions, idle = self.adapter.actions(), self.adapter.idle_action
         self.idle = None if idle is None else self.actions.index(idle)
-        self.auto = None if spec.auto is None else AutoAbstraction(env.observation_space, spec.auto)
+        self._console = _console_of(env, spec.auto)
+        self.auto = spec.auto and AutoAbstraction(_RAM if self._console else env.observation_space, spec.auto)
         if spec.auto is not None:
             self.actions = [action for number, action in enumerate(self.actions) if number not in spec.auto.duplicates]
             self.idle = spec.auto.idle
@@ -146,7 +155,7 @@ class Observer:
         self, auto: AutoAbstraction, obs: Any, info: dict[str, Any], ended: bool, before: View | None
     ) -> View:
         (node, features, values), legal = (
-            auto.see(obs, before.features if before else None),
+            auto.see(self._console.getRAM() if self._console else obs, before.features if before else None),
             self._legal(obs, info, ended),
         )
         parts, lives = [features], -1 if auto.is_dying(values) else self.adapter.lives(obs, info)

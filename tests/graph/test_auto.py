@@ -13,6 +13,7 @@ import skills
 from skills.abstraction.auto import analysis
 from skills.abstraction.auto.abstraction import AutoAbstraction
 from skills.abstraction.auto.analysis import analyse
+from skills.core.errors import InputError
 from skills.methods.findings import inspect
 from skills.runtime.rollout.environments import new_spec
 
@@ -173,6 +174,24 @@ def test_on_a_game_with_an_adapter_it_uses_only_the_console():
 def test_a_game_s_two_axes_are_chosen_from_more_steered_bytes():
     pytest.importorskip("ale_py")
     assert sorted(described(env="ALE/Hero-v5", steps=60_000).steered) == [27, 31]  # As in AtariARI's table.
+
+
+def test_a_policy_that_learned_from_ram_plays_the_game_as_it_is_usually_made(tmp_path):
+    pytest.importorskip("ale_py")
+    short = {"workers": 1, "eval_process": False, "eval_episodes": 1, "env_kwargs": {"max_episode_steps": 50}}
+    policy = skills.explore("ALE/Freeway-v5", out=tmp_path, steps=3000, **QUIET | short)
+
+    def views(**kwargs):
+        env = policy.wrap(gym.make("ALE/Freeway-v5", **kwargs))
+        env.reset(seed=0)
+        seen = [env.step(1)[-1]["skills"].view for _ in range(20)]
+        return [(view.node, view.features.tolist()) for view in seen]
+
+    by_ram = views(obs_type="ram")
+    assert by_ram[0][0] != by_ram[-1][0]
+    assert views() == views(obs_type="grayscale") == by_ram
+    with pytest.raises(InputError, match="the environment that it was trained on"):
+        policy.wrap(gym.make("CartPole-v1"))
 
 
 def test_workers_see_what_is_near_the_agent_in_planes():

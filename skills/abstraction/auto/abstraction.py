@@ -14,6 +14,7 @@ from skills.abstraction.auto.features import Features
 from skills.abstraction.auto.variables import Variable, Variables
 from skills.abstraction.base import Abstraction
 from skills.abstraction.nodes import Node
+from skills.core.errors import InputError
 
 _MOST_NAMED = 5
 _ELSEWHERE = 5  # How many cells away a node counts as, for each latched variable that differs.
@@ -31,6 +32,11 @@ class AutoAbstraction(Abstraction):
         for begin, end in description.one_hots:
             members = ", ".join(variable.name for variable in self.variables[begin:end])
             self.variables.append(Variable(f"np.argmax([{members}])", range(end - begin)))
+        if description.start and len(description.start) != len(self.variables):
+            raise InputError(
+                f"This run's nodes were not found in observations of {space}. "
+                "Give it the environment that it was trained on."
+            )
         self.describe(description)
 
     def describe(self, description: Description) -> None:
