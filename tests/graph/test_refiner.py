@@ -57,3 +57,15 @@ def test_a_byte_that_changes_as_much_of_the_memory_does_names_a_room_with_no_jum
     for _ in range(3):
         changes.add(Trace(features, places, [-1] * 18, nothing, nothing, nothing > 0, {}), found)
     assert changes.is_fleeting(ROOM, memory=True) == fleeting
+
+
+@pytest.mark.parametrize(
+    ("action", "reward", "fleeting"), [(0, 0, True), (1, 0, False), (0, 1, False)], ids=["idle", "acting", "paid"]
+)
+def test_a_byte_that_changes_once_at_rest_is_no_progress_unless_a_reward_comes_with_it(action, reward, fleeting):
+    found = Description(steered=(0,), latched=(KEY,), scaled=((0, 1.0),), memory=True, idle=0)
+    places, rewards = [(0, ())] * 5 + [(0, ((KEY, 1),))] * 5, reward * (np.arange(9) == 5)
+    changes = Changes()
+    for _ in range(3):
+        changes.add(Trace(np.zeros((10, 2)), places, [-1] * 10, np.full(9, action), rewards, rewards < 0, {}), found)
+    assert changes.is_fleeting(KEY, memory=True) == fleeting

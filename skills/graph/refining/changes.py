@@ -24,6 +24,7 @@ class Changes(Stateful):
         "count",
         "idling",
         "at_rest",
+        "unprompted",
         "flickers",
         "returns",
         "at_doors",
@@ -37,6 +38,7 @@ class Changes(Stateful):
         self.count: Counter[int] = Counter()
         self.idling: Counter[int] = Counter()  # Changes under the idle action, whether or not the agent moved.
         self.at_rest: Counter[int] = Counter()
+        self.unprompted: Counter[int] = Counter()  # Changes at rest, with no event.
         self.flickers: Counter[int] = Counter()
         self.returns: Counter[int] = Counter()  # Rollouts in which it went back to a value, with no event.
         self.at_doors: Counter[int] = Counter()
@@ -73,6 +75,7 @@ class Changes(Stateful):
                     left.pop(number, None)
                 elif _NEAR <= step < len(moves) - _NEAR:  # Else its event may lie outside the rollout.
                     self.uneventful.setdefault(number, set()).add(change)
+                    self.unprompted[number] += bool(still[step])
                     left.setdefault(number, set()).add(change[0])
                     returned |= {number} if change[1] in left[number] else set()
         self.returns.update(returned)
@@ -81,7 +84,7 @@ class Changes(Stateful):
 
     def moves_by_itself(self, number: int) -> bool:
         """It changes nearly as readily at rest as at other times."""
-        return self.at_rest[number] >= max(_EVIDENCE, 0.3 * self.count[number] * self.resting / max(1, self.steps))
+        return self.at_rest[number] >= self._enough_at_rest(number)
 
     def stays_put(self, number: int) -> bool:
         return not (self.idling[number] or self.moves_by_itself(number))
@@ -91,7 +94,8 @@ class Changes(Stateful):
         if not memory:
             return self.moves_by_itself(number) or self.flickers[number] >= _EVIDENCE
         ticks, events = (len(kind.get(number, ())) for kind in (self.uneventful, self.eventful))
-        return not self._goes_with_doors(number) and (self.returns[number] >= _EVIDENCE or ticks > max(_TICKS, events))
+        drifts = self.unprompted[number] >= self._enough_at_rest(number) or ticks > max(_TICKS, events)
+        return not self._goes_with_doors(number) and (self.returns[number] >= _EVIDENCE or drifts)
 
     def toggles(self, number: int) -> bool:
         """Whether it has undone a change."""
@@ -112,6 +116,9 @@ class Changes(Stateful):
             return doors * (doors / self.count[number]) ** 2 * variety * (1.1 if number == found.area else 1)
 
         return max(rooms, key=merit, default=None)
+
+    def _enough_at_rest(self, number: int) -> float:
+        return max(_EVIDENCE, 0.3 * self.count[number] * self.resting / max(1, self.steps))
 
     def _goes_with_doors(self, number: int) -> bool:
         return self.at_doors[number] >= 0.7 * self.count[number]
