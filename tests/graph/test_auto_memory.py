@@ -9,6 +9,7 @@ from runtime.toys import QUIET, summary
 
 import skills
 from skills.abstraction.auto.description import Description
+from skills.abstraction.auto.memory import jitter
 from skills.graph.refining.changes import Changes
 from skills.graph.refining.digits import showing_score
 from skills.graph.refining.tallies import surplus
@@ -84,6 +85,11 @@ def test_a_run_finds_the_rooms_drops_what_is_no_progress_and_doubts_the_signs(tm
     assert words.startswith(f"position: obs[{X}]; area: obs[{ROOM}]; progress: obs[{SCORE}]; ")
     assert ("signs of death" in words) != fanfare
     assert worlds.play(policy, console(fanfare=fanfare))[1] == 1
+
+
+def test_jitter_counts_small_steps_that_undo_each_other():
+    animation, drift, respawn = [3, 15, 11, 7, 3], [9, 8, 7, 6, 5], [50, 50, 0, 50, 50]
+    assert jitter([np.array([animation, drift, respawn]).T]).tolist() == [6, 0, 0]
 
 
 def contexts(**columns):

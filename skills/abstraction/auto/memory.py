@@ -32,11 +32,20 @@ def smoothness(seen: np.ndarray, changes: np.ndarray) -> np.ndarray:
     return np.log(levels) * share**4 * (levels >= _LEVELS) * both_ways
 
 
+def jitter(rests: list[np.ndarray]) -> np.ndarray:
+    """How far each variable goes to and fro in a step at rest [V], as a part of an animation does."""
+    steps = [np.diff(path, axis=0) for path in rests]
+    small = [one * (np.abs(one) <= _SMALL) for one in steps]
+    wasted = np.sum([np.abs(one).sum(axis=0) - np.abs(one.sum(axis=0)) for one in small], axis=0)
+    return wasted / max(1, sum(map(len, steps)))
+
+
 def axes(pushes: Pushes, smooth: np.ndarray, barred: set[int]) -> tuple[list[int], list[float]]:
     """The best two steered bytes stand for the screen's axes, unless a third is as good. Each comes with its unit."""
     surety = pushes.pushed.sum(axis=0) / np.sqrt(np.maximum(1, np.abs(pushes.pushed).sum(axis=0)))
     both_ways = (surety.max(axis=0) > pushes.enough) & (surety.min(axis=0) < -pushes.enough)
     merits = pushes.merits * smooth * pushes.onward * (pushes.onward > 0.4) * (1 + both_ways)
+    merits /= 1 + jitter(pushes.probes.rests)
     chosen: list[int] = []
     for number in pushes.ranked(merits, barred):
         good = merits[number] >= (0.9 if len(chosen) >= 2 else 0.1) * merits.max()
