@@ -8,6 +8,7 @@ from skills.graph.options import Option
 from skills.graph.policy.recovery import Recovery
 
 OBSERVER = SimpleNamespace(
+    auto=None,
     spot=lambda node: (node[0], node[1], 0),
     region=lambda node: node,
     unlikeness=lambda one, other: 0,
@@ -34,6 +35,19 @@ def test_a_node_beside_a_trajectory_takes_its_edge_and_not_the_one_beyond_it():
     recovery = Recovery(options, landmarks)  # The second trajectory's edge is not in the plan.
     assert recovery.option_for(door, OBSERVER) == Option(door, ROUTE[4], 3, 9, None)
     assert recovery.option_for(("hall", 6, 1), OBSERVER).target == ROUTE[5]
+
+
+def test_with_automatic_nodes_a_later_part_of_the_route_counts_as_the_target():
+    observer, beyond, both = SimpleNamespace(**vars(OBSERVER) | {"auto": True}), ("hall", 7, 0), ("hall", 4, 0)
+    landmarks = {(ROUTE[1], ROUTE[2]): [beyond, both], (ROUTE[0], ROUTE[1]): [both]}
+    recovery = Recovery(reversed(new_recovery().options.values()), landmarks)
+    first, third = recovery.options[ROUTE[0]], recovery.options[ROUTE[2]]
+    assert [recovery.counts_as(node, first, observer) for node in (beyond, ROUTE[3], both)] == [
+        ROUTE[1],
+        ROUTE[1],
+        both,
+    ]
+    assert [recovery.counts_as(node, third, observer) for node in (beyond, *ROUTE[:3])] == [beyond, *ROUTE[:3]]
 
 
 def test_the_end_of_the_route_borrows_nothing():

@@ -27,9 +27,11 @@ class Recovery:
         """`landmarks` holds, for an edge's two ends, nodes along the trajectory that it was cut from."""
         self.options = {option[0]: Option(*option) for option in options}
         self._sources = {node: node for node in self.options}  # Each landmark, with the node whose option holds there.
+        self._ways: dict[Node, set[Node]] = {}  # The landmarks on the way to each target.
         for source, option in self.options.items():
             for node in (landmarks or {}).get((source, option.target), ()):
                 self._sources.setdefault(node, source)
+                self._ways.setdefault(option.target, set()).add(node)
         self._similar: dict[Node, Node] = {}
         self._passed: deque[Node] = deque(maxlen=_MEMORY)  # The latest first.
 
@@ -46,7 +48,9 @@ class Recovery:
         return self.options[known]._replace(source=node)
 
     def counts_as(self, node: Node, option: Option, observer: Observer) -> Node:
-        """The option's target, if a lost agent stands in its place. Else `node`."""
+        """The option's target, if a lost agent stands in its place, or if the agent is past it. Else `node`."""
+        if observer.auto and self._is_past(node, option):
+            return option.target
         if node in self.options or option.target not in self.options:
             return node
         spot = observer.spot(node)
@@ -57,6 +61,19 @@ class Recovery:
             return node  # It has yet to do what the edge does there, such as to open a door.
         self._pass(option.target)
         return option.target
+
+    def _is_past(self, node: Node, option: Option) -> bool:
+        """Whether it is on a later part of the route, and not also on the way to the target.
+
+        Automatic nodes do not tell mid-air from the ground, so a jump can clear a target, and its worker would run on.
+        """
+        if option.via is not None or node not in self._sources or node in self._ways.get(option.target, ()):
+            return False
+        here, passed = option.target, {option.source}
+        while here in self.options and here not in passed and here != self._sources[node]:
+            passed.add(here)
+            here = self.options[here].target
+        return here == self._sources[node] != option.source
 
     def _pass(self, node: Node) -> None:
         while node in self._passed:  # It has fallen back, so what lay beyond is ahead again.
