@@ -63,11 +63,11 @@ def described(**more):
     return Description(start=start, steered=(X,), units=(3.0,), width=3, scaled=shown, idle=WAIT, memory=True, **more)
 
 
-def rollout_after(actions, **world):
+def rollout_after(actions, spacing=2, **world):
     spec = ObservationSpec(Adapter, "auto", None, auto=described())
     simulator = Simulator(Guarded(Ledges(**world), "ledges"), spec, 0.0, 0, "copy")
     task = TaskSpec(simulator.moment.view.features.size, 4, 1, 0.0, "none")
-    shared = Shared(GraphConfig(edge=EdgeConfig(spacing=2, still_steps=10)), task, Scripted(task), budget=10_000)
+    shared = Shared(GraphConfig(edge=EdgeConfig(spacing=spacing, still_steps=10)), task, Scripted(task), budget=10_000)
     rollout = Rollout(simulator, TrajectoryRecorder, shared)
     rollout.recorder.begin(Segmentation("search", None, 0), Result())
     for action in actions:
@@ -115,6 +115,13 @@ def test_a_trajectory_is_cut_in_motion_only_where_the_agent_cannot_stand_soon(be
     actions = [JUMP] + [WAIT] * 17 + [RIGHT] * 6
     request = Segmentation("search", None, 0, trajectory=bytes(actions))
     assert [one.crossing.target[0] for one in Segmenter(rollout_after([], belt=belt, flight=18)).cut(request)] == cuts
+
+
+@pytest.mark.parametrize(("waits", "cuts"), [(0, [7]), (3, [3, 6, 7])])
+def test_a_slow_trajectory_is_cut_by_its_steps(waits, cuts):
+    """With the waits a cell takes 12 steps to cross, so the third is the first that lies 20 steps on."""
+    request = Segmentation("search", None, 0, trajectory=bytes(([RIGHT] + [WAIT] * waits) * 21))
+    assert [one.crossing.target[0] for one in Segmenter(rollout_after([], spacing=50)).cut(request)] == cuts
 
 
 def test_workers_see_how_far_a_hazard_is_and_which_way_it_last_moved():

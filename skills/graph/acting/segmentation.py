@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from skills.graph.acting.rollout import Rollout
 
 _WAYPOINTS = 12  # The most states kept along a segment.
+_OVERDUE, _BRIEF = 20, 12  # After so many steps with no cut, an automatic node need be safe for only so many.
 
 
 class _Point(NamedTuple):
@@ -76,9 +77,10 @@ class Segmenter:
             ahead = spots[index : index + spacing]
             alike = [spot is not None and spot[1:] in usual for spot in ahead]
             due = (2 * length > spacing and alike[0]) or (length >= spacing and not any(alike))
-            if final or known or (due and places[entry] is not None and stops.isdisjoint(ahead)):
+            overdue = bool(self._simulator.observer.auto) and length > 1 and entry - path[cut][1] >= _OVERDUE
+            if final or known or ((due or overdue) and places[entry] is not None and stops.isdisjoint(ahead)):
                 drift = known or (length >= 2 * spacing and not stands_soon(index))
-                safe = is_safe(index, drift)
+                safe = is_safe(index, drift) or (overdue and self._is_safe(points[entry].visit, False, _BRIEF))
                 if safe or final:
                     segments.append(self._segment(points, request.trajectory, path[cut][1], entry, safe))
                     cut = index
@@ -104,12 +106,12 @@ class Segmenter:
                 break
         return points
 
-    def _is_safe(self, visit: Visit, may_drift: bool) -> bool:
+    def _is_safe(self, visit: Visit, may_drift: bool, steps: int = 0) -> bool:
         """Whether doing nothing there neither kills the agent nor, unless it `may_drift`, moves or costs it.
 
         With no idle action, any place will do.
         """
-        simulator, steps = self._simulator, self._config.still_steps
+        simulator, steps = self._simulator, steps or self._config.still_steps
         if nodes.ending_of(visit.node) or visit.snapshot is None or self._rollout.shared.budget < steps:
             return False
         if simulator.idle is None:
