@@ -27,7 +27,7 @@ class MuJoCo(Adapter):
         return self.unwrapped
 
     def _has_fallen(self) -> bool:
-        return bool(self._simulator.data.xmat[1, -1] < 0)  # How far up the first body's own z points.
+        return bool(self._simulator.data.xmat[1, -1] < 0.5)  # The first body leans by over 60 degrees.
 
     def snapshot(self) -> tuple[np.ndarray, ...]:
         import mujoco

@@ -146,7 +146,7 @@ class Adapter:
         raise NotImplementedError
 
     def _has_fallen(self) -> bool:
-        """Whether a body lies on its back."""
+        """Whether a body has tipped over."""
         return False
 
     def _is_stopgap(self) -> bool:

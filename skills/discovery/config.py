@@ -64,7 +64,7 @@ class DiscoveryConfig:
     )
     horizon: int = setting(1000, "steps at which a skill's episode is cut, in learning", low=1)
     first_horizon: int | None = setting(None, "if set, that cut grows from this to --horizon over half the run", low=1)
-    end_at_falls: bool = setting(False, "MuJoCo: a learning episode ends, at a cost under ppo, if the body turns over")
+    end_at_falls: bool = setting(False, "MuJoCo: a learning episode ends, at a cost under ppo, if the body tips over")
     span: int = setting(1, "METRA by sac or ppo: most actions over which its encoder sees a skill move", low=1)
     cell_size: float = setting(1.0, "side of the cells that coverage counts, over the first two features", above=0)
     gamma: float = setting(0.99, "discount for each simulator step", low=0, high=1)

@@ -15,7 +15,7 @@ from skills.discovery.objective import Episode, Later, Objective
 from skills.discovery.on_policy import Played
 from skills.discovery.preprocessing import Preprocessing
 
-_FALL = 2.0  # Its cost, where a usual return is about 1.
+_FALL = 2.0  # Its least cost, where a usual return is about 1.
 
 
 class PPOForm(Stateful):
@@ -50,7 +50,9 @@ class PPOForm(Stateful):
         self.reward_size += max(0.05, 1 / self.updates) * (float(reward.square().mean().sqrt()) - self.reward_size)
         scale = max(1 - config.gamma, 1 / config.horizon) ** 0.5 / (self.reward_size + 1e-8)  # For returns near 1.
         paid = scale * reward.cpu().numpy()
-        paid[played.left == 0] -= _FALL * np.array([episode.fell for episode in episodes])
+        # A fall forfeits half an episode on average, and the discount sees little of that.
+        cost = _FALL + max(0.0, float(paid.mean())) * config.horizon / 2
+        paid[played.left == 0] -= cost * np.array([episode.fell for episode in episodes])
         metrics = self.ppo.update(played.rollout(paid, config.ppo.gae_lambda), lr_scale)
 
         size, further = config.ppo.batch_size, np.minimum(played.left, config.span - 1)

@@ -106,7 +106,7 @@ class DiscoveryLearner(Stateful):
             require_spaces(state["spaces"], observations, actions.space)
             first_release = {"preprocessing": state.get("senses")}
             self.load_state_dict(first_release | state | {"pixels": self.pixels})
-        self._privileged = "whether the body has turned over, in learning" if mujoco else ""
+        self._privileged = "whether the body has tipped over, in learning" if mujoco else ""
         self._players = Players(functools.partial(make_env, spec), run.workers, config.end_at_falls)
 
     def advance(self, total: int, most: float = math.inf) -> dict[str, float]:

@@ -62,15 +62,12 @@ def test_a_body_gets_the_ppo_form_unless_the_user_sets_how_sac_learns():
     assert [new_spec("discover", "metra", own).config.form for own in given] == ["ppo", "auto", "auto"]
 
 
-def test_a_learning_episode_ends_as_the_body_turns_over():
+def test_a_learning_episode_ends_as_the_body_tips_over():
     pytest.importorskip("mujoco")
 
     class Tipped(gym.Wrapper):
         def step(self, action):
-            self.unwrapped.data.qpos[1:3] = (
-                1,
-                self.unwrapped.data.time * 8,
-            )  # Up in the air, and past a right angle at step 5.
+            self.unwrapped.data.qpos[1:3] = 1, self.unwrapped.data.time * 8  # Up in the air, at 0.4 radians a step.
             return self.env.step(0 * action)
 
     def env():
@@ -79,7 +76,19 @@ def test_a_learning_episode_ends_as_the_body_turns_over():
     _, learner = new_learner("metra", env)
     job = Job(learner.objective.codes[0], 0)
     played = [Player(env, ends).play(learner.policy_state(), [job], 9, None)[0] for ends in (True, False)]
-    assert [(len(one.action), one.fell, one.terminated) for one in played] == [(5, True, True), (9, False, False)]
+    assert [(len(one.action), one.fell, one.terminated) for one in played] == [(4, True, True), (9, False, False)]
+    learner.close()
+
+
+@pytest.mark.parametrize(("reward", "paid"), [(3, [0.1, -6.9]), (-3, [-0.1, -2.1])])
+def test_a_fall_costs_what_half_an_episode_pays_and_never_gains(monkeypatch, reward, paid):
+    _, learner = new_learner("metra", form="ppo", horizon=100, gamma=0.99, **{"ppo.rollout": 2})
+    seen, rollout = [], Played.rollout
+    monkeypatch.setattr(learner.objective, "reward", lambda *_: torch.full((2,), float(reward)))
+    monkeypatch.setattr(Played, "rollout", lambda *given: seen.extend(given[1]) or rollout(*given))
+    obs, actions = np.zeros((3, 2), np.float32), np.zeros((2, 2), np.float32)
+    learner.form.learn([Episode(learner.objective.codes[0], obs, actions, np.ones(2), True, 0.0, True)], 1.0)
+    assert seen == pytest.approx(paid)
     learner.close()
 
 
@@ -90,7 +99,7 @@ def test_a_body_s_skills_resume_exactly_and_serve_every_controller_that_they_did
     skills.discover("metra", "HalfCheetah-v5", out=tmp_path / "parts", callback=lambda now: now.stop(), **given)
     skills.resume(tmp_path / "parts")
     assert learned(tmp_path / "parts") == learned(tmp_path / "whole")
-    assert "turned over" in summary(tmp_path / "whole")["privileged"]
+    assert "tipped over" in summary(tmp_path / "whole")["privileged"]
     short = QUIET | {"steps": 40, "eval_episodes": 1, "env_kwargs": TINY["env_kwargs"]}
     skills.train("dqn", "HalfCheetah-v5", over=tmp_path / "whole", **short)
     heir = skills.train("sac", "HalfCheetah-v5", finetune=tmp_path / "whole", skill=1, **short)
