@@ -82,6 +82,7 @@ RIVALS: dict[str, dict[str, Any]] = {
     "ppo": {"entropy_weight": 0.01},  # Without it, PPO settles on noise before it has met a sparse reward.
     "ppo-rnd": {"entropy_weight": 0.01, "bonus": "rnd"},
     "dqn-rnd": {"bonus": "rnd"},
+    "sac-sparing": {"update_ratio": 1 / 32},  # As in METRA's paper, which makes millions of steps affordable.
     "sac-her": {"her": True, "update_ratio": 0.1},
 }
 
@@ -108,6 +109,7 @@ def measure(name: str, task: Task, method: str, seed: int, folder: Path) -> dict
         "median": round(float(np.median(score["returns"])), 3),
         "success": round(float(np.mean(np.array(score["returns"]) > 0)), 3),
         **{key: summary.get(key) for key in ("best_found", "steps", "eval_steps", "seconds", "abstraction")},
+        "nodes": summary.get("graph/nodes"),
         "workers": json.loads((run / "config.json").read_text())["workers"],
     }
 
@@ -125,7 +127,9 @@ def score_tasks(
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tasks", nargs="*", default=names, metavar="TASK", help=", ".join(tasks))
     parser.add_argument("--quick", action="store_true", help="try tiny runs of the first task, and save nothing")
-    parser.add_argument("--methods", nargs="+", choices=methods, default=["graph", *rivals])
+    parser.set_defaults(methods=["graph", *rivals])
+    if methods:
+        parser.add_argument("--methods", nargs="+", choices=methods)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--runs", type=Path, help="keep the runs here")
     args = parser.parse_args()

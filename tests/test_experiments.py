@@ -10,6 +10,7 @@ import pytest
 FOLDER = Path(__file__).parents[1] / "experiments"
 # A script's further arguments, and something that it prints.
 SCRIPTS = {
+    "ant_skills": ("", "task=over-skills"),
     "benchmark_atari": ("", "'share'"),
     "benchmark_control": ("--algorithms dqn-small --libraries skills", "steps_per_second="),
     "benchmark_growth": ("", "'microseconds_a_step'"),
