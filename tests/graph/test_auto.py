@@ -174,7 +174,7 @@ def test_on_a_game_with_an_adapter_it_uses_only_the_console():
 @pytest.mark.parametrize(("game", "axes"), [("Hero", [27, 31]), ("PrivateEye", [63, 86])])  # As in AtariARI's table.
 def test_a_game_s_two_axes_are_chosen_from_more_steered_bytes(game, axes):
     pytest.importorskip("ale_py")
-    assert sorted(described(env=f"ALE/{game}-v5", steps=60_000).steered) == axes
+    assert sorted(described(env=f"ALE/{game}-v5", abstraction="auto", steps=60_000).steered) == axes
 
 
 def test_a_policy_that_learned_from_ram_plays_the_game_as_it_is_usually_made(tmp_path):

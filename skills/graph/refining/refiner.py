@@ -142,4 +142,5 @@ class Refiner(Part):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if "idling" in state.get("changes", ()):  # The first release had no automatic abstraction.
-            super().load_state_dict(self.state_dict() | state)
+            changes = self.changes.state_dict() | state["changes"]
+            super().load_state_dict(self.state_dict() | state | {"changes": changes})
