@@ -25,6 +25,7 @@ Flat = TypeVar("Flat", Tensor, np.ndarray)
 CPU = torch.device("cpu")
 _NARROW = 50
 _ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+_ONEDNN &= torch.backends.cpu.get_cpu_capability() == "AVX512"
 _MATMUL: Any = getattr(torch.backends.mkldnn, "matmul", SimpleNamespace(fp32_precision=None))  # From torch 2.9.
 _MATRIX_UNITS = hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get("amx_bf16"))
 _MATRIX_UNITS &= "ONEDNN_MAX_CPU_ISA" not in os.environ
@@ -155,7 +156,7 @@ class _OneNode(torch.autograd.Function):
 
 
 def _suits_onednn(left: np.ndarray, right: np.ndarray) -> bool:
-    """oneDNN costs more to call than numpy, but on large matrices is two or three times as fast."""
+    """oneDNN costs more to call than numpy, but with AVX-512 is two or three times as fast on large matrices."""
     return _ONEDNN and left.size * right.shape[1] >= 2**22 and min(*left.shape, right.shape[1]) >= 32
 
 
@@ -276,11 +277,10 @@ class ConvNet(Stateful):
                 for _, _, stride in convolutions(*grid[1:]):
                     seen = F.conv2d(seen, next(weights), next(weights), stride).relu_()
             seen = seen.float()
-            if self.narrow and min(grid[1:]) < SMALLEST_SIDE:  # On small planes, this form of it takes half as long.
-                seen = F.conv2d(seen, next(weights).unflatten(1, seen.shape[1:]), next(weights))
-            elif self.narrow:
-                seen = F.linear(seen.flatten(1), *weights)
-            features.append(F.layer_norm(seen.flatten(1), [_NARROW]).tanh() / 4 if self.narrow else seen.flatten(1))
+            if self.narrow:  # The weights are put in the features' order, since to reorder a batch costs far more.
+                weight = next(weights).unflatten(1, seen.shape[1:]).permute(0, 2, 3, 1).flatten(1)
+                seen = F.linear(seen.permute(0, 2, 3, 1).flatten(1), weight, next(weights))
+            features.append(F.layer_norm(seen, [_NARROW]).tanh() / 4 if self.narrow else seen.flatten(1))
         return torch.cat([*features, x[:, end:]], 1)
 
 
