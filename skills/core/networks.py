@@ -277,10 +277,11 @@ class ConvNet(Stateful):
                 for _, _, stride in convolutions(*grid[1:]):
                     seen = F.conv2d(seen, next(weights), next(weights), stride).relu_()
             seen = seen.float()
-            if self.narrow:  # The weights are put in the features' order, since to reorder a batch costs far more.
+            if self.narrow:  # The weights are put in the features' order, since to reorder a large batch costs more.
                 weight = next(weights).unflatten(1, seen.shape[1:]).permute(0, 2, 3, 1).flatten(1)
                 seen = F.linear(seen.permute(0, 2, 3, 1).flatten(1), weight, next(weights))
-            features.append(F.layer_norm(seen, [_NARROW]).tanh() / 4 if self.narrow else seen.flatten(1))
+                seen = F.layer_norm(seen, [_NARROW]).tanh() / 4
+            features.append(seen.flatten(1))
         return torch.cat([*features, x[:, end:]], 1)
 
 
