@@ -97,10 +97,15 @@ class ActorCritic(Stateful):
         raw, first = np.concatenate(steps.obs), not self.observations.count
         if first:
             self.inputs.measure(raw)
-        obs, next_obs = (self._tensor(self.inputs(x)) for x in (raw, np.concatenate(steps.next_obs)))
+        last = steps.ended.copy()  # Where a step's next observation is not the following step's own.
+        last[-1] = True
+        obs, last_obs = (self._tensor(self.inputs(x)) for x in (raw, steps.next_obs[last]))
         if not first:
             self.inputs.measure(raw)
-        value, next_value = (self.critic(x, frozen=True).cpu().numpy().reshape(discount.shape) for x in (obs, next_obs))
+        value, last_value = (self.critic(x, frozen=True)[:, 0].cpu().numpy() for x in (obs, last_obs))
+        value = value.reshape(discount.shape)
+        next_value = np.roll(value, -1, axis=0)
+        next_value[last] = last_value
         gae_lambda = config.gae_lambda if config.advantage == "gae" else 1.0
         reward = steps.reward * self.rewards.scale
         gae = generalized_advantages(reward, discount, steps.ended, value, next_value, gae_lambda)

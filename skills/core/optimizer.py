@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.optim.adamw import adamw
 
 from skills.core.state import Stateful
 
@@ -68,22 +67,11 @@ def adam_step(
 
     Each value also shrinks by the share lr * decay (Loshchilov and Hutter, 2019).
     """
-    adamw(
-        list(values),
-        list(grads),
-        list(means),
-        list(squares),
-        max_exp_avg_sqs=[],
-        state_steps=list(steps),
-        fused=True,
-        lr=lr,
-        beta1=0.9,
-        beta2=0.999,
-        eps=eps,
-        weight_decay=decay,
-        amsgrad=False,
-        maximize=False,
-    )
+    # torch.optim.adamw.adamw() ends in these two calls, after checks that take longer than a small network's step.
+    torch._foreach_add_(list(steps), 1)
+    tensors: Any = list(values), list(grads), list(means), list(squares), [], list(steps)
+    options: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "amsgrad": False, "maximize": False}
+    torch._fused_adamw_(*tensors, lr=lr, eps=eps, weight_decay=decay, **options)
 
 
 def clear_faded(values: Tensor) -> None:
