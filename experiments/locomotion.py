@@ -45,7 +45,7 @@ def coverage(found: list[np.ndarray]) -> int:
 
 def measure(body: str, method: str, seed: int, folder: Path, quick: bool) -> dict[str, Any]:
     (env, steps), episodes, curve = BODIES[body], 2 if quick else 3 * SKILLS, []
-    steps, run = 400 if quick else steps, folder / f"{method}-{body}-{seed}"
+    steps, run = 400 if quick else steps, folder / f"{body}-{method}-{seed}"
 
     def watch(now: Any) -> None:
         if steps > now.steps >= (len(curve) + 1) * steps / POINTS:
