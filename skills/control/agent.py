@@ -60,6 +60,7 @@ class AgentConfig:
     bonus_weight: float = setting(0.5, "the bonus of a usual step; it falls to 0 over the run", above=0)
     over: str | None = setting(None, "a discovery run, whose frozen skills are the actions")
     hold: int | None = setting(None, "with --over: steps that a skill lasts; ten of its own actions if unset", low=1)
+    shaping: float = setting(0.1, "with --over METRA's skills: the most paid for nearing a desired_goal", low=0)
     finetune: str | None = setting(None, "a discovery run; start from its skill that scores best here")
     skill: int | None = setting(None, "with --finetune: start from this skill, and try no others", low=0)
 

@@ -130,3 +130,13 @@ class ObservationCodec:
         except (KeyError, IndexError, TypeError, ValueError):
             raise _outside(obs) from None
         return out
+
+
+def has_goals(space: spaces.Space) -> bool:
+    """Whether it is a Dict with vectors `achieved_goal` and `desired_goal` of one length."""
+    if not isinstance(space, spaces.Dict):
+        return False
+    achieved, desired = space.get("achieved_goal"), space.get("desired_goal")
+    if not (isinstance(achieved, spaces.Box) and isinstance(desired, spaces.Box)):
+        return False
+    return achieved.shape == desired.shape and len(achieved.shape) == 1

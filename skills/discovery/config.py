@@ -32,7 +32,8 @@ class PPOFormConfig:
     kl_stop: float = setting(0.04, "the actor stops after an epoch that ends above this KL", above=0)
     entropy_weight: float = setting(0.0, "weight of the entropy bonus", low=0)
     log_std: float = setting(-1.2, "starting log standard deviation of continuous actions", low=-10, high=3)
-    detours: float = setting(0.0, "share of episodes in which another skill takes over for a while", low=0, high=1)
+    fit_rollouts: int = setting(1, "the reward's network learns from this many of the latest updates' actions", low=1)
+    compass: bool = setting(False, "skills see the way in which their reward rises, in place of the features")
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from skills.core.networks import rebuild
 from skills.core.policy import Policy
 from skills.core.rows import RowCodec
 from skills.core.space_data import space_from_data, space_to_data
+from skills.discovery.compass import headings
 from skills.discovery.metra import unit
 from skills.discovery.preprocessing import Preprocessing
 
@@ -30,6 +31,7 @@ class FrozenSkills:
     def __init__(self, state: dict[str, Any]):
         self.state, self.codes, self.continuous = state, state["codes"], state["continuous"]
         self.count, self.repeat, self.steps = len(self.codes), state["repeat"], state["steps"]
+        self.compass = state.get("compass", False)
         self.observation_space, self.action_space = map(space_from_data, state["spaces"])
         self.actions = ActionCodec(self.action_space)
         self.codec = RowCodec(self.observation_space, state.get("pixels"), self.actions if state.get("masks") else None)
@@ -46,7 +48,7 @@ class FrozenSkills:
                 )
 
     def code(self, skill: Any) -> np.ndarray:
-        """What the network is told [Z], for a skill's number or, if skills are continuous, for a direction."""
+        """The code [Z] of a skill's number or, if skills are continuous, of a direction."""
         if isinstance(skill, numbers.Integral) and not isinstance(skill, bool) and 0 <= int(skill) < self.count:
             return self.codes[skill]
         vector = np.asarray(skill)
@@ -62,7 +64,12 @@ class FrozenSkills:
         It is one that the `mask`, from `legal_actions`, allows.
         """
         noise, barred = None if rng is None else self.noise(rng, 1), None if mask is None else ~mask[None]
-        return self.actions.decode(self.choose(self.codec.encode(obs)[None], self.code(skill)[None], noise, barred))[0]
+        rows = self.codec.encode(obs)[None]
+        return self.actions.decode(self.choose(rows, self.orders(rows, self.code(skill)[None]), noise, barred))[0]
+
+    def orders(self, obs: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """What the network is told at rows [N, L]: the skills' codes or, with a compass, their headings."""
+        return headings(self._objective, self.preprocessing, obs, codes) if self.compass else codes
 
     def noise(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """With this, `choose` draws from the skills' distribution."""
@@ -71,10 +78,10 @@ class FrozenSkills:
         return rng.standard_normal((count, self.actions.size), np.float32)
 
     def choose(
-        self, obs: np.ndarray, codes: np.ndarray, noise: np.ndarray | None, barred: np.ndarray | None
+        self, obs: np.ndarray, orders: np.ndarray, noise: np.ndarray | None, barred: np.ndarray | None
     ) -> np.ndarray:
         """Actions [N, A], as ActionCodec has them, for rows [N, L]."""
-        output, size = self._actor.predict(self.preprocessing.inputs(obs, codes)), self.actions.size
+        output, size = self._actor.predict(self.preprocessing.inputs(obs, orders)), self.actions.size
         if self.actions.counts:
             return self.actions.best(without(output if noise is None else output + noise, barred))
         squash = self.state["log_std"] is None  # SAC's network gives its own, after the means.

@@ -9,8 +9,10 @@ import numpy as np
 
 from skills.core.masks import KEY
 from skills.core.policy import Policy
+from skills.core.spaces import has_goals
 from skills.core.transitions import REWARDS
 from skills.discovery.frozen import FrozenSkills, SkillPolicy
+from skills.discovery.preprocessing import select
 
 
 def default_hold(skills: FrozenSkills) -> int:
@@ -57,6 +59,28 @@ class OverSkills(gym.Wrapper):
     def _outer_info(self) -> dict[str, Any]:
         masked = KEY in self._info or (isinstance(self._obs, dict) and KEY in self._obs)
         return self._info | {KEY: self._every_skill()} if masked else self._info
+
+
+class GoalShaping:
+    """A reward for nearing `desired_goal` in METRA's phi, where distance is time. It is about 1 at top speed."""
+
+    def __init__(self, skills: FrozenSkills, hold: int):
+        self._skills, self._goal = skills, skills.codec.rest.places["desired_goal",]
+        self._furthest = hold / skills.repeat * skills.codes.shape[1] ** 0.5
+
+    @staticmethod
+    def suits(skills: FrozenSkills) -> bool:
+        if skills.state["algorithm"] != "metra" or not has_goals(skills.observation_space):
+            return False
+        return np.array_equal(skills.preprocessing.chosen, select(skills.preprocessing.names, "achieved_goal"))
+
+    def reward(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """For moves between vectors [N, D], as the codec's rest has them. A new goal in `after` does not count."""
+        goal = before.copy()
+        goal[:, self._skills.preprocessing.chosen] = before[:, self._goal]
+        *ends, target = np.split(self._skills.embed_vector(np.concatenate([before, after, goal])), 3)
+        first, last = np.linalg.norm(np.array(ends) - target, axis=2)
+        return (first - last) / self._furthest
 
 
 class HierarchicalPolicy(Policy):

@@ -11,13 +11,6 @@ from torch import Tensor
 from skills.control.agent import Metrics
 from skills.core.networks import Network
 
-Detour = tuple[int, int, np.ndarray]  # Its first action, the one after its last, and the code of the skill that acts.
-
-
-def acting_code(own: np.ndarray, detour: Detour | None, index: int) -> np.ndarray:
-    """The code of the skill that chooses that action of an episode."""
-    return detour[2] if detour and detour[0] <= index < detour[1] else own
-
 
 class Episode(NamedTuple):
     """One skill's T actions from a reset."""
@@ -29,12 +22,7 @@ class Episode(NamedTuple):
     terminated: bool
     task_return: float  # For logs, and to pick a skill for a task. Discovery never learns from it.
     fell: bool = False  # Whether it was ended since the body turned over.
-    detour: Detour | None = None
-
-    @property
-    def acting(self) -> np.ndarray:
-        """[T, Z]: the code of the skill that chose each action."""
-        return np.array([acting_code(self.code, self.detour, index) for index in range(len(self.action))])
+    headings: np.ndarray | None = None  # [T, F]: with a compass, where each action was told to go.
 
 
 class Later(NamedTuple):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
 from skills.control.agent import Metrics, Task
 from skills.control.ppo import PPO, PPOConfig
@@ -19,7 +20,7 @@ _FALL = 2.0  # Its least cost, where a usual return is about 1.
 
 
 class PPOForm(Stateful):
-    saved = ("ppo", "updates", "reward_size", "waiting")
+    saved = ("ppo", "updates", "reward_size", "waiting", "earlier")
     episodes = 16  # In a round, by default.
     noise_correlation = wander = 0.0  # The gradient holds only for actions drawn from the policy itself.
 
@@ -33,10 +34,11 @@ class PPOForm(Stateful):
     ):
         self.config, self.preprocessing, self.objective, self.rng = config, preprocessing, objective, rng
         shared = {name: getattr(config, name) for name in ("hidden", "actor_lr", "critic_lr")}
-        own = {name: value for name, value in vars(config.ppo).items() if name != "detours"}
+        own = {name: value for name, value in vars(config.ppo).items() if name not in ("fit_rollouts", "compass")}
         self.ppo = PPO(task, PPOConfig(**shared, **own, activation="relu"), rng)
         self.updates, self.reward_size = 0, 0.0  # The last is a running root mean square.
         self.waiting: list[Any] = []  # Episodes, all played with the present weights.
+        self.earlier: list[Any] = []  # What the objective learned from in the last rollouts.
 
     def learn(self, episodes: Sequence[Episode], lr_scale: float) -> Metrics:
         self.waiting += episodes
@@ -45,7 +47,7 @@ class PPOForm(Stateful):
             return {}
         self.waiting = []
         config, played = self.config, Played(episodes, self.config.gamma, self.preprocessing, self.ppo.model)
-        reward = self.objective.reward(*played.moves[:2], played.tensor(played.acting))
+        reward = played.along_headings() if config.ppo.compass else self.objective.reward(*played.moves)
         self.updates += 1
         self.reward_size += max(0.05, 1 / self.updates) * (float(reward.square().mean().sqrt()) - self.reward_size)
         scale = max(1 - config.gamma, 1 / config.horizon) ** 0.5 / (self.reward_size + 1e-8)  # For returns near 1.
@@ -55,13 +57,25 @@ class PPOForm(Stateful):
         paid[played.left == 0] -= cost * np.array([episode.fell for episode in episodes])
         metrics = self.ppo.update(played.rollout(paid, config.ppo.gae_lambda), lr_scale)
 
-        size, further = config.ppo.batch_size, np.minimum(played.left, config.span - 1)
-        features, next_features, code = played.moves
-        for batch in self.rng.integers(len(paid), size=(2 * -(-len(paid) // size), size)):
-            later = Later(next_features[batch + further[batch]], played.tensor(1 + further[batch]))
-            metrics |= self.objective.update(features[batch], next_features[batch], code[batch], lr_scale, later)
-        return metrics | {"train/intrinsic_reward": reward}
+        return metrics | self._fit_objective(played, lr_scale) | {"train/intrinsic_reward": reward}
+
+    def _fit_objective(self, played: Played, lr_scale: float) -> Metrics:
+        """As many rows as two passes over this rollout. From one rollout alone, it forgets places that are rare."""
+        config, count = self.config.ppo, len(played.left)
+        further = np.minimum(played.left, self.config.span - 1)
+        later = played.moves[1][np.arange(count) + further], played.tensor(1 + further)
+        rollouts = [*self.earlier, (*played.moves, *later)]
+        self.earlier = rollouts if len(rollouts) < config.fit_rollouts else rollouts[1:]
+        columns = [torch.cat([played.tensor(part) for part in parts]) for parts in zip(*rollouts, strict=True)]
+        for batch in self.rng.integers(len(columns[0]), size=(2 * -(-count // config.batch_size), config.batch_size)):
+            features, next_features, code, *ahead = (column[batch] for column in columns)
+            metrics = self.objective.update(features, next_features, code, lr_scale, Later(*ahead))
+        return metrics
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict({"earlier": []} | state)
 
     def actor_state(self) -> dict[str, Any]:
         model = self.ppo.model
-        return {"network": model.actor.export(), "log_std": model.log_std.numpy(force=True).copy(), "form": "ppo"}
+        state = {"network": model.actor.export(), "log_std": model.log_std.numpy(force=True).copy()}
+        return state | {"form": "ppo", "compass": self.config.ppo.compass}

@@ -17,26 +17,37 @@ class Preprocessing(Stateful):
     """Picks from the rows [N, L] of a codec, and standardises. `seen` and `chosen` are places among its `names`.
 
     In a goal environment skills do not see `desired_goal`, which is the task, and `features` defaults to
-    `achieved_goal`. Elsewhere both take the whole observation.
+    `achieved_goal`. Elsewhere both take the whole observation. `blind` skills do not see the features.
     """
 
     saved = ("normalizer", "seen", "chosen")
 
-    def __init__(self, codec: RowCodec, features: str | None = None):
+    def __init__(self, codec: RowCodec, features: str | None = None, blind: bool = False):
         self.codec, self.normalizer, self.names = codec, ObservationNormalizer(codec.continuous), feature_names(codec)
         self.seen = np.arange(len(self.names))
         if {"achieved_goal", "desired_goal"} <= {path[0] for path in (*codec.rest.places, *codec.cameras) if path}:
             self.seen = np.delete(self.seen, select(self.names, "desired_goal"))
             features = "achieved_goal" if features is None else features
         self.chosen = self.seen if features is None else select(self.names, features)
+        if blind:
+            self.seen = np.setdiff1d(self.seen, self.chosen)
         self._make_readers()
+        if blind and (self.focus.grids or not len(self.seen)):
+            raise InputError(
+                "A compass needs --features that are a few plain numbers of the observation, such as a position. "
+                "Name those, or give --no-ppo.compass."
+            )
 
     def inputs(self, obs: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """A skill's input: what it sees, then its code [N, Z]."""
+        """A skill's input: what it sees, then its code [N, Z] or heading."""
         return np.concatenate([self.reader(obs, self.normalizer), amplified(codes)], 1)
 
     def features(self, obs: np.ndarray) -> np.ndarray:
         return self.focus(obs, self.normalizer)
+
+    def places(self, obs: np.ndarray) -> np.ndarray:
+        """The features in their own units, where no image is among them."""
+        return self.codec.vector(obs)[:, self.chosen]
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)

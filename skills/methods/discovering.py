@@ -18,10 +18,11 @@ from skills.core.adapter import Adapter
 from skills.core.errors import InputError, nearest
 from skills.core.rows import RowCodec
 from skills.core.state import Stateful
+from skills.discovery.compass import Course
 from skills.discovery.diayn import DIAYN, DIAYNConfig
 from skills.discovery.frozen import FrozenSkills, SkillPolicy
 from skills.discovery.metra import METRA, METRAConfig, unit
-from skills.discovery.objective import Detour, Objective
+from skills.discovery.objective import Objective
 from skills.discovery.ppo_form import PPOForm
 from skills.discovery.preprocessing import Preprocessing
 from skills.discovery.reinforce import Reinforce
@@ -57,7 +58,8 @@ def preset(algorithm: str, given: Mapping[str, Any], traits: Traits) -> dict[str
     # A user who sets how SAC learns wants that form, and the usual settings with it.
     own_form = given.get("form", "ppo") != "ppo" or any(name.startswith(("sac.", "reinforce.")) for name in given)
     if traits.body and not own_form:
-        found = read_presets("skills.discovery")["body"][algorithm] | found
+        presets, by_goals = read_presets("skills.discovery"), traits.goals and "features" not in given
+        found = presets["body"][algorithm] | (presets["body_with_goals"].get(algorithm, {}) if by_goals else {}) | found
     if "episodes" in found:
         found["episodes"] = max(found["episodes"], given.get("workers", 1))
     return found | {
@@ -94,11 +96,12 @@ class DiscoveryLearner(Stateful):
         self.spaces = describe_spaces(observations, actions.space)
         self.pixels = state.get("pixels") if state else (config.image_size, config.grey, True)
         self.preprocessing = preprocessing = Preprocessing(
-            RowCodec(observations, self.pixels, actions), config.features
+            RowCodec(observations, self.pixels, actions), config.features, blind=config.ppo.compass
         )
         self.rng, device = np.random.default_rng(run.seed), find_device(run.device)
         self.objective = ALGORITHMS[spec.algorithm][0](preprocessing.focus, config, self.rng, device)
-        inputs = len(preprocessing.reader.flat) + self.objective.codes.shape[1]
+        orders = len(preprocessing.chosen) if config.ppo.compass else self.objective.codes.shape[1]
+        inputs = len(preprocessing.reader.flat) + orders
         task = Task((inputs,), np.zeros(inputs, bool), actions, 1, device, preprocessing.reader)
         self.form = form(task, config, self.preprocessing, self.objective, self.rng)
         self.steps, self.progress, self.played, self.longest = 0, 0.0, 0, 1
@@ -172,15 +175,9 @@ class DiscoveryLearner(Stateful):
         # A skill that has run into a corner stays there. Only wandering shows that the way goes on round it.
         wander_from = np.where(rng.random(count) < self.form.wander, rng.uniform(0, self.longest, count), np.inf)
         jobs = list(map(Job, codes, rng.integers(2**32, size=count).tolist(), wander_from))
-        share = self.spec.config.ppo.detours if isinstance(self.form, PPOForm) else 0.0
-        return [job._replace(detour=self._draw_detour()) if share and rng.random() < share else job for job in jobs]
-
-    def _draw_detour(self) -> Detour:
-        """Noise takes a body nowhere, so it wanders by another of its skills, for up to a third of an episode."""
-        codes, rng = self.objective.codes, self.rng
-        actions = min(self.longest, self._horizon) / self.spec.config.action_repeat
-        first, length = rng.uniform(0, 2 * actions / 3), rng.uniform(0, actions / 3)
-        return round(first), round(first + length), codes[rng.integers(len(codes))]
+        if self.spec.config.ppo.compass:
+            return [job._replace(course=Course(rng.standard_normal(len(self.preprocessing.chosen)))) for job in jobs]
+        return jobs
 
 
 def _choose_form(spec: Spec, actions: ActionCodec) -> type[SACForm | PPOForm | Reinforce]:
@@ -192,6 +189,8 @@ def _choose_form(spec: Spec, actions: ActionCodec) -> type[SACForm | PPOForm | R
         )
     if config.episodes and config.episodes < spec.run.workers:
         raise InputError(f"{spec.run.workers} workers cannot share {config.episodes} episodes. Raise --episodes.")
+    if config.ppo.compass and config.form != "ppo":
+        raise InputError("Only the ppo form has a compass. Add --form ppo, or drop --ppo.compass.")
     if config.form == "ppo":
         return PPOForm
     return SACForm if fits_sac and config.form != "reinforce" else Reinforce

@@ -31,11 +31,13 @@ def start_from_skill(spec: Spec, agent: Any, reader: Reader) -> tuple[int, dict[
     """Gives the agent's actor a skill's weights. Returns the steps spent on choosing it, and summary entries."""
     with contextlib.closing(make_env(spec)) as env:
         skills = FrozenSkills(read_skills(spec.config.finetune, env))
+        start = skills.codec.encode(env.reset(seed=spec.run.seed % 2**32)[0])
     _require_heir(skills, spec.algorithm, spec.config)
     skill, steps = spec.config.skill, 0
     if skill is None:
         skill, steps = _best_skill(skills, functools.partial(make_env, spec), spec.run.seed, spec.run.steps // 2)
-    _implant(skills, skill, agent if isinstance(agent, SAC) else agent.model, reader)
+    (order,) = skills.orders(start[None], skills.code(skill)[None])  # A compass stays as it points at the start.
+    _implant(skills, order, agent if isinstance(agent, SAC) else agent.model, reader)
     return steps, {"base_steps": skills.steps, "skill": skill}
 
 
@@ -71,8 +73,8 @@ def _best_skill(skills: FrozenSkills, factory: Callable[[], gym.Env], seed: int,
     return int(np.argmax(returns)), steps
 
 
-def _implant(skills: FrozenSkills, skill: int, learner: SAC | ActorCritic, reader: Reader) -> None:
-    """Makes the learner's actor that one skill. What the skill did not see starts with weights of zero."""
+def _implant(skills: FrozenSkills, order: np.ndarray, learner: SAC | ActorCritic, reader: Reader) -> None:
+    """Makes the learner's actor the skill with that order. What the skill did not see starts with weights of zero."""
     source, preprocessing = rebuild(skills.state["network"]), skills.preprocessing
     (head, seen), (own_head, own) = _head_inputs(source, preprocessing.reader), _head_inputs(learner.actor, reader)
     inputs, width = head.sizes[:2]
@@ -80,7 +82,7 @@ def _implant(skills: FrozenSkills, skill: int, learner: SAC | ActorCritic, reade
     from_obs, from_code = first.view(inputs, width).tensor_split([len(seen)])
     widened, places = torch.zeros(len(own), width), {name: place for place, name in enumerate(own)}
     widened[[places[name] for name in seen]] = from_obs
-    weights = torch.cat([widened.ravel(), bias + torch.from_numpy(amplified(skills.code(skill))) @ from_code, rest])
+    weights = torch.cat([widened.ravel(), bias + torch.from_numpy(amplified(order)) @ from_code, rest])
     if isinstance(learner, SAC) and skills.state["log_std"] is not None:
         weights = _with_log_std(weights, head.sizes[-2], torch.from_numpy(skills.state["log_std"]))
     own_head.load_state_dict({"weights": weights})

@@ -13,8 +13,9 @@ import numpy as np
 from skills.core.adapter import Adapter
 from skills.core.masks import allows
 from skills.core.noise import CorrelatedNoise
+from skills.discovery.compass import Course
 from skills.discovery.frozen import FrozenSkills
-from skills.discovery.objective import Detour, Episode, acting_code
+from skills.discovery.objective import Episode
 from skills.methods.adapters import installed_adapter
 from skills.runtime.parallel.processes import Child, Host, Local, call_all
 from skills.runtime.rollout.episodes import seed_globals
@@ -24,7 +25,7 @@ class Job(NamedTuple):
     code: np.ndarray  # Of the skill to play.
     seed: int
     wander_from: float = math.inf  # The step from which continuous actions are noise alone.
-    detour: Detour | None = None
+    course: Course | None = None
 
 
 class Player:
@@ -64,32 +65,37 @@ class Player:
         draw: Callable[[], np.ndarray] = functools.partial(skills.noise, rng, count)
         if correlation:
             draw = CorrelatedNoise((count, skills.actions.size), correlation, rng).normal
-        taken: list[list[tuple[np.ndarray, int]]] = [[] for _ in seeds]
+        taken: list[list[tuple[np.ndarray, int, np.ndarray]]] = [[] for _ in seeds]
         returns, terminated, live = [0.0] * count, [False] * count, list(range(count))
         time, fell = np.zeros(count, int), [False] * count
         while live:
             noise, latest = None if correlation is None else draw()[live], np.array([obs[n][-1] for n in live])
-            codes = np.array([acting_code(jobs[n].code, jobs[n].detour, len(taken[n])) for n in live])
-            rows = skills.choose(latest, codes, noise, codec.barred(latest))
+            orders = skills.orders(latest, np.array([jobs[n].code for n in live]))
+            for n, order in zip(live, orders, strict=True):
+                if (course := jobs[n].course) and course.detour is not None:
+                    order[:] = course.detour
+            rows = skills.choose(latest, orders, noise, codec.barred(latest))
             if noise is not None and (wandering := wander_from[live] <= time[live]).any():
                 rows[wandering] = np.tanh(noise[wandering])
-            for n, row, action in zip(live.copy(), rows, skills.actions.decode(rows), strict=True):
+            for n, order, row, action in zip(live.copy(), orders, rows, skills.actions.decode(rows), strict=True):
                 duration, ended, mask, hold = 0, False, None, min(skills.repeat, limit - time[n])
                 while duration < hold and not ended and allows(skills.actions, mask, action):
                     last, reward, terminated[n], truncated, info = self._envs[n].step(action)
                     duration, ended, returns[n] = duration + 1, terminated[n] or truncated, returns[n] + float(reward)
                     mask = codec.mask(last, info, ended)
                 obs[n].append(codec.encode(last, mask))
-                taken[n].append((row, duration))
+                taken[n].append((row, duration, order))
                 time[n] += duration
                 fell[n] = self._end_at_falls and self._adapters[n]._has_fallen()
+                if course := jobs[n].course:
+                    ended |= course.ends_at(skills.preprocessing.places(obs[n][-1][None])[0], order)
                 if ended or fell[n] or time[n] == limit:
                     live.remove(n)
         episodes = []
         for n in range(count):
-            actions, durations = map(np.array, zip(*taken[n], strict=True))
-            ends = terminated[n] or fell[n], returns[n], fell[n]
-            episodes.append(Episode(jobs[n].code, np.array(obs[n]), actions, durations, *ends, jobs[n].detour))
+            actions, durations, orders = map(np.array, zip(*taken[n], strict=True))
+            ends = terminated[n] or fell[n], returns[n], fell[n], orders if skills.compass else None
+            episodes.append(Episode(jobs[n].code, np.array(obs[n]), actions, durations, *ends))
         return episodes
 
 

@@ -29,8 +29,9 @@ from skills.core.inputs import Reader
 from skills.core.policy import Policy
 from skills.core.rows import RowCodec
 from skills.core.state import Stateful
+from skills.core.transitions import Transition
 from skills.discovery.frozen import FrozenSkills
-from skills.discovery.hierarchy import HierarchicalPolicy, OverSkills, default_hold
+from skills.discovery.hierarchy import GoalShaping, HierarchicalPolicy, OverSkills, default_hold
 from skills.methods import finetuning
 from skills.methods.skill_env import read_skills
 from skills.runtime.config.presets import find_preset, read_presets
@@ -106,7 +107,8 @@ def _read_over(config: AgentConfig) -> dict[str, Any] | None:
     if not config.over:
         return None
     skills = read_skills(config.over)
-    return {"skills": skills, "hold": config.hold or default_hold(FrozenSkills(skills))}
+    frozen = FrozenSkills(skills)
+    return {"skills": skills, "hold": config.hold or default_hold(frozen), "shaped": GoalShaping.suits(frozen)}
 
 
 def _choose_reading(config: AgentConfig) -> dict[str, Any]:
@@ -146,6 +148,9 @@ class ControllerLearner:
         self.agent = ALGORITHMS[spec.algorithm][0](task, config, np.random.default_rng(run.seed))
         self._rnd = RND(task, reader, np.random.default_rng([run.seed, 1])) if config.bonus == "rnd" else None
         self._hindsight = Hindsight(env, codec, self.agent.experience) if getattr(config, "her", False) else None  # type: ignore[attr-defined]
+        shaped = self._over and self._over.get("shaped")
+        self._shaping = GoalShaping(FrozenSkills(self._over["skills"]), self._hold) if self._over and shaped else None
+        self._codec = codec
         self.steps, self.eval_steps, self.progress, self._learned = 0, 0, 0.0, False
         self._whole = True  # Whether the agent has seen every step so far.
         self._base = {"base_steps": self._over["skills"]["steps"]} if self._over else {}
@@ -193,10 +198,8 @@ class ControllerLearner:
                 self.steps += cost
                 # What is left of the schedules is spread over what is left of the budget, which `resume` may raise.
                 self.progress += (1 - self.progress) * min(1.0, cost / left)
-                if whole and self._rnd:
-                    latest["train/bonus"] = float((bonus := self._rnd.bonus(transition.next_obs)).mean())
-                    weight = self._config.bonus_weight * (1 - self.progress)
-                    transition = transition._replace(reward=(transition.reward + weight * bonus).astype(np.float32))
+                if whole and (self._rnd or self._shaping):
+                    transition = self._with_bonuses(transition, latest)
                 if whole and self._hindsight:
                     self._hindsight.observe(transition)
                 if whole:
@@ -210,6 +213,17 @@ class ControllerLearner:
             metrics["train/return"], metrics["train/length"] = np.mean(collector.episodes, axis=0)
             collector.episodes.clear()
         return {name: float(value) for name, value in metrics.items()}
+
+    def _with_bonuses(self, transition: Transition, metrics: Metrics) -> Transition:
+        """They fade over the run, so that in the end the agent learns from the environment's reward alone."""
+        reward, share = transition.reward, 1 - self.progress
+        if self._rnd:
+            metrics["train/bonus"] = float((bonus := self._rnd.bonus(transition.next_obs)).mean())
+            reward = reward + self._config.bonus_weight * share * bonus
+        if self._shaping:
+            nearer = self._shaping.reward(*map(self._codec.vector, (transition.obs, transition.next_obs)))
+            reward = reward + self._config.shaping * share * nearer
+        return transition._replace(reward=reward.astype(np.float32))
 
     def policy_state(self) -> dict[str, Any]:
         return self.agent.policy_state() | self._reading | {"spaces": self._spaces, "over": self._over}

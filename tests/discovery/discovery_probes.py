@@ -44,6 +44,32 @@ class Plane(gym.Env):
         return frame
 
 
+class Room(gym.Env):
+    """A point between walls at -1 and 1, with a third action that does nothing. Only reaching the goal pays."""
+
+    action_space = spaces.Box(-1.0, 1.0, (3,))
+    observation_space = spaces.Dict(
+        dict.fromkeys(("observation", "achieved_goal", "desired_goal"), spaces.Box(-1.0, 1.0, (2,)))
+    )
+
+    def __init__(self, length=10, goal=(9.0, 9.0)):
+        self.length, self.goal = length, np.float32(goal)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.time = np.zeros(2, np.float32), 0
+        return self.seen(), {}
+
+    def step(self, action):
+        self.place, self.time = (self.place + 0.1 * action[:2]).clip(-1, 1), self.time + 1
+        there = bool(np.linalg.norm(self.place - self.goal) < 0.15)
+        return self.seen(), float(there), there, self.time == self.length, {}
+
+    def seen(self):
+        goal = self.goal.clip(-1, 1)
+        return {"observation": np.zeros(2, np.float32), "achieved_goal": self.place, "desired_goal": goal}
+
+
 def new_learner(algorithm, env=Plane, state=None, **settings):
     spec = make_spec("discover", algorithm, SMALL | settings | {"env": env})
     return spec, spec.method.make_learner(spec, state)

@@ -106,26 +106,3 @@ def test_a_body_s_skills_resume_exactly_and_serve_every_controller_that_they_did
     obs = np.linspace(-0.1, 0.1, 17)
     policy.reset(skill=1)
     assert heir.act(obs, {}) == pytest.approx(np.tanh(policy.act(obs, {})), abs=1e-4)
-
-
-def test_another_skill_takes_the_actions_of_a_detour():
-    _, learner = new_learner("metra", skills=2, form="ppo")
-    state, (own, other) = learner.policy_state(), learner.objective.codes
-    jobs = [Job(own, 0, detour=(0, 4, other)), Job(other, 0), Job(own, 0)]
-    mixed, borrowed, plain = Player(Plane).play(state, jobs, 10, None)
-    assert mixed.action[:4] == pytest.approx(borrowed.action[:4])
-    assert mixed.action[0] != pytest.approx(plain.action[0])
-    assert mixed.action[4] != pytest.approx(borrowed.action[4])
-    assert mixed.code.tolist() == own.tolist()
-    assert mixed.acting.tolist() == [other.tolist()] * 4 + [own.tolist()] * 6
-
-
-def test_no_return_is_carried_across_the_ends_of_a_detour():
-    _, learner = new_learner("metra", skills=2, form="ppo")
-    (own, other), model = learner.objective.codes, learner.form.ppo.model
-    model.critic = lambda inputs, frozen: torch.zeros(len(inputs), 1)
-    obs, action = np.zeros((7, 2), np.float32), np.zeros((6, 2), np.float32)
-    episode = Episode(own, obs, action, np.ones(6), False, 0.0, detour=(1, 4, other))
-    played = Played([episode], 0.5, learner.preprocessing, model)
-    assert played.rollout(np.ones(6), 1.0).returns.tolist() == [1, 1.75, 1.5, 1, 1.5, 1]
-    assert played.moves[2].tolist() == [own.tolist()] * 6

@@ -13,4 +13,5 @@ class Traits:
     sticky: float = 0.0  # The chance that it repeats an action by itself.
     planes: bool = False  # Whether it is seen through small grids, and no image.
     body: bool = False  # Whether it has many continuous actions, as a body with joints does.
+    goals: bool = False  # Whether it gives an achieved_goal and a desired_goal, as vectors.
     scales_rewards: bool = False  # Whether it has a NormalizeReward, which a run switches off.

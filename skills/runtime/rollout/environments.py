@@ -18,7 +18,7 @@ from skills.core import layers
 from skills.core.errors import InputError, describe
 from skills.core.masks import with_masks
 from skills.core.pixels import images, is_planes
-from skills.core.spaces import leaves
+from skills.core.spaces import has_goals, leaves
 from skills.core.wrappers import SHIMMY, Conditions, Guarded, with_modern_resets
 from skills.runtime.config import imports
 from skills.runtime.config.spec import Spec, make_spec
@@ -81,6 +81,7 @@ def traits_of(spec: Spec, scoring: bool = False) -> Traits:
             body=not atari
             and isinstance(env.action_space, gym.spaces.Box)
             and np.prod(env.action_space.shape).item() >= _JOINTS,
+            goals=has_goals(env.observation_space),
             scales_rewards=layers.unscale_rewards(env),
         )
 
