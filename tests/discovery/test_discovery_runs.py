@@ -124,9 +124,10 @@ def test_every_preset_is_valid():
     for algorithm, settings in presets.pop("over").items():
         config = new_spec("train", algorithm, {"env": "CartPole-v1", "over": "run"}).to_dict()
         assert json.loads(json.dumps(config)).items() >= settings.items()
-    for algorithm, settings in presets.pop("body").items():
-        config = new_spec("discover", algorithm, {"env": "Hopper-v5"}).config
-        assert {name: operator.attrgetter(name)(config) for name in settings} == settings
+    for kind, body in (("body", "Hopper-v5"), ("body_with_goals", "AntMaze_UMaze-v5")):
+        for algorithm, settings in presets.pop(kind).items():
+            config = new_spec("discover", algorithm, {"env": body}).config
+            assert {name: operator.attrgetter(name)(config) for name in settings} == settings
     for algorithm, table in presets.items():
         for family, settings in table.items():
             env = next(name for name in gym.registry if name.startswith(family))
