@@ -93,8 +93,10 @@ class FrozenSkills:
         """DIAYN's logits or METRA's phi [N, Z], for rows [N, L]."""
         return self._objective.predict(self.preprocessing.features(obs))
 
-    def embed_vector(self, vector: np.ndarray) -> np.ndarray:
-        """The same from the codec's rest [N, D] alone, where no image is among the features."""
+    def embed_places(self, places: np.ndarray) -> np.ndarray:
+        """The same from the features [N, F] in their own units, where no image is among them."""
+        vector = np.zeros((len(places), self.codec.rest.size), np.float32)
+        vector[:, self.preprocessing.chosen] = places
         return self._objective.predict(self.preprocessing.focus.arrange(self.preprocessing.normalizer(vector)))
 
 
@@ -149,6 +151,4 @@ class SkillPolicy(Policy):
         values = np.ravel(goal)
         if len(values) != len(chosen) or values.dtype.kind not in "iuf" or not np.isfinite(values).all():
             raise InputError(f"A goal must be {len(chosen)} finite numbers, one for each feature, not {goal!r:.200}.")
-        vector = np.zeros((1, skills.codec.rest.size), np.float32)
-        vector[0, chosen] = values
-        return skills.embed_vector(vector)[0]
+        return skills.embed_places(values[None])[0]

@@ -9,6 +9,7 @@ import numpy as np
 
 from skills.core.masks import KEY
 from skills.core.policy import Policy
+from skills.core.rows import RowCodec
 from skills.core.spaces import has_goals
 from skills.core.transitions import REWARDS
 from skills.discovery.frozen import FrozenSkills, SkillPolicy
@@ -64,8 +65,9 @@ class OverSkills(gym.Wrapper):
 class GoalShaping:
     """A reward for nearing `desired_goal` in METRA's phi, where distance is time. It is about 1 at top speed."""
 
-    def __init__(self, skills: FrozenSkills, hold: int):
-        self._skills, self._goal = skills, skills.codec.rest.places["desired_goal",]
+    def __init__(self, skills: FrozenSkills, codec: RowCodec, hold: int):
+        self._skills, self._codec = skills, codec
+        self._achieved, self._desired = codec.rest.places["achieved_goal",], codec.rest.places["desired_goal",]
         self._furthest = hold / skills.repeat * skills.codes.shape[1] ** 0.5
 
     @staticmethod
@@ -75,10 +77,10 @@ class GoalShaping:
         return np.array_equal(skills.preprocessing.chosen, select(skills.preprocessing.names, "achieved_goal"))
 
     def reward(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """For moves between vectors [N, D], as the codec's rest has them. A new goal in `after` does not count."""
-        goal = before.copy()
-        goal[:, self._skills.preprocessing.chosen] = before[:, self._goal]
-        *ends, target = np.split(self._skills.embed_vector(np.concatenate([before, after, goal])), 3)
+        """For moves between the codec's rows [N, L]. A new goal in `after` does not count."""
+        before, after = self._codec.vector(before), self._codec.vector(after)
+        places = before[:, self._achieved], after[:, self._achieved], before[:, self._desired]
+        *ends, target = np.split(self._skills.embed_places(np.concatenate(places)), 3)
         first, last = np.linalg.norm(np.array(ends) - target, axis=2)
         return (first - last) / self._furthest
 

@@ -56,7 +56,7 @@ def _points(skills: FrozenSkills, trial: _Trial) -> np.ndarray:
     """An episode's path through the first two features. Two pixels say nothing, so there it is the learned ones."""
     if skills.preprocessing.focus.grids:
         return skills.embed(trial.obs)[:, :2]
-    return skills.codec.vector(trial.obs)[:, skills.preprocessing.chosen[:2]]
+    return skills.preprocessing.places(trial.obs)[:, :2]
 
 
 def coverage(points: np.ndarray, cell_size: float) -> int:

@@ -148,9 +148,9 @@ class ControllerLearner:
         self.agent = ALGORITHMS[spec.algorithm][0](task, config, np.random.default_rng(run.seed))
         self._rnd = RND(task, reader, np.random.default_rng([run.seed, 1])) if config.bonus == "rnd" else None
         self._hindsight = Hindsight(env, codec, self.agent.experience) if getattr(config, "her", False) else None  # type: ignore[attr-defined]
-        shaped = self._over and self._over.get("shaped")
-        self._shaping = GoalShaping(FrozenSkills(self._over["skills"]), self._hold) if self._over and shaped else None
-        self._codec = codec
+        self._shaping: GoalShaping | None = None
+        if self._over and self._over.get("shaped"):
+            self._shaping = GoalShaping(FrozenSkills(self._over["skills"]), codec, self._hold)
         self.steps, self.eval_steps, self.progress, self._learned = 0, 0, 0.0, False
         self._whole = True  # Whether the agent has seen every step so far.
         self._base = {"base_steps": self._over["skills"]["steps"]} if self._over else {}
@@ -221,7 +221,7 @@ class ControllerLearner:
             metrics["train/bonus"] = float((bonus := self._rnd.bonus(transition.next_obs)).mean())
             reward = reward + self._config.bonus_weight * share * bonus
         if self._shaping:
-            nearer = self._shaping.reward(*map(self._codec.vector, (transition.obs, transition.next_obs)))
+            nearer = self._shaping.reward(transition.obs, transition.next_obs)
             reward = reward + self._config.shaping * share * nearer
         return transition._replace(reward=reward.astype(np.float32))
 

@@ -106,7 +106,7 @@ def test_shaping_pays_the_fall_in_distance_over_the_most_that_a_hold_can_give():
     _, learner = new_learner("metra", Room, **COMPASS)
     frozen = FrozenSkills(learner.policy_state() | {"objective": linear([[10, 0], [0, 10]]).export()})
     before, after = np.float32([[0, 0, 0.3, 0.4, 0, 0]]), np.float32([[0.3, 0.2, -1, -1, 0, 0]])
-    assert GoalShaping(frozen, hold=2).reward(before, after) == pytest.approx([(5 - 2) / (2 * 2**0.5)])
+    assert GoalShaping(frozen, frozen.codec, hold=2).reward(before, after) == pytest.approx([(5 - 2) / (2 * 2**0.5)])
 
 
 @pytest.mark.parametrize(
