@@ -9,11 +9,9 @@ import numpy as np
 
 from skills.core.masks import KEY
 from skills.core.policy import Policy
-from skills.core.rows import RowCodec
-from skills.core.spaces import has_goals
 from skills.core.transitions import REWARDS
 from skills.discovery.frozen import FrozenSkills, SkillPolicy
-from skills.discovery.preprocessing import select
+from skills.discovery.guide import GoalGuide
 
 
 def default_hold(skills: FrozenSkills) -> int:
@@ -62,34 +60,11 @@ class OverSkills(gym.Wrapper):
         return self._info | {KEY: self._every_skill()} if masked else self._info
 
 
-class GoalShaping:
-    """A reward for nearing `desired_goal` in METRA's phi, where distance is time. It is about 1 at top speed."""
-
-    def __init__(self, skills: FrozenSkills, codec: RowCodec, hold: int):
-        self._skills, self._codec = skills, codec
-        self._achieved, self._desired = codec.rest.places["achieved_goal",], codec.rest.places["desired_goal",]
-        self._furthest = hold / skills.repeat * skills.codes.shape[1] ** 0.5
-
-    @staticmethod
-    def suits(skills: FrozenSkills) -> bool:
-        if skills.state["algorithm"] != "metra" or not has_goals(skills.observation_space):
-            return False
-        return np.array_equal(skills.preprocessing.chosen, select(skills.preprocessing.names, "achieved_goal"))
-
-    def reward(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """For moves between the codec's rows [N, L]. A new goal in `after` does not count."""
-        before, after = self._codec.vector(before), self._codec.vector(after)
-        places = before[:, self._achieved], after[:, self._achieved], before[:, self._desired]
-        *ends, target = np.split(self._skills.embed_places(np.concatenate(places)), 3)
-        first, last = np.linalg.norm(np.array(ends) - target, axis=2)
-        return (first - last) / self._furthest
-
-
 class HierarchicalPolicy(Policy):
     """Plays the plain environment: every `hold` steps the controller picks a skill."""
 
-    def __init__(self, controller: Policy, skills: FrozenSkills, hold: int):
-        self._controller, self._policy, self._hold = controller, SkillPolicy(skills), hold
+    def __init__(self, controller: Policy, skills: FrozenSkills, hold: int, guide: GoalGuide | None = None):
+        self._controller, self._policy, self._hold, self._guide = controller, SkillPolicy(skills), hold, guide
         self.reset()
 
     def wrap(self, env: gym.Env) -> gym.Env:
@@ -101,7 +76,7 @@ class HierarchicalPolicy(Policy):
 
     def act(self, obs: Any, info: dict[str, Any]) -> Any:
         if self._time % self._hold == 0:
-            self._skill = self._controller.act(obs, info)
+            self._skill = self._controller.act(self._guide.observe(obs) if self._guide else obs, info)
             self._policy.reset(self._skill)
         self._time += 1
         return self._policy.act(obs, info)

@@ -31,7 +31,8 @@ from skills.core.rows import RowCodec
 from skills.core.state import Stateful
 from skills.core.transitions import Transition
 from skills.discovery.frozen import FrozenSkills
-from skills.discovery.hierarchy import GoalShaping, HierarchicalPolicy, OverSkills, default_hold
+from skills.discovery.guide import GoalGuide
+from skills.discovery.hierarchy import HierarchicalPolicy, OverSkills, default_hold
 from skills.methods import finetuning
 from skills.methods.skill_env import read_skills
 from skills.runtime.config.presets import find_preset, read_presets
@@ -86,7 +87,7 @@ def make_learner(spec: Spec, state: dict[str, Any] | None) -> ControllerLearner:
 
 def make_policy(spec: Spec, state: dict[str, Any]) -> Policy:
     policy, over = ControllerPolicy(state, _encoder(spec)), state.get("over")
-    return HierarchicalPolicy(policy, FrozenSkills(over["skills"]), over["hold"]) if over else policy
+    return HierarchicalPolicy(policy, FrozenSkills(over["skills"]), over["hold"], _guide(over)) if over else policy
 
 
 def _encoder(spec: Spec) -> Any:
@@ -94,7 +95,12 @@ def _encoder(spec: Spec) -> Any:
 
 
 def _make_env(spec: Spec, over: dict[str, Any] | None) -> gym.Env:
-    return OverSkills(make_env(spec), FrozenSkills(over["skills"]), over["hold"]) if over else make_env(spec)
+    env = OverSkills(make_env(spec), FrozenSkills(over["skills"]), over["hold"]) if over else make_env(spec)
+    return guide.wrap(env) if (guide := _guide(over)) else env
+
+
+def _guide(over: dict[str, Any] | None) -> GoalGuide | None:
+    return GoalGuide(FrozenSkills(over["skills"])) if over and over.get("guided") else None
 
 
 def _read_over(config: AgentConfig) -> dict[str, Any] | None:
@@ -108,7 +114,7 @@ def _read_over(config: AgentConfig) -> dict[str, Any] | None:
         return None
     skills = read_skills(config.over)
     frozen = FrozenSkills(skills)
-    return {"skills": skills, "hold": config.hold or default_hold(frozen), "shaped": GoalShaping.suits(frozen)}
+    return {"skills": skills, "hold": config.hold or default_hold(frozen), "guided": GoalGuide.suits(frozen)}
 
 
 def _choose_reading(config: AgentConfig) -> dict[str, Any]:
@@ -148,9 +154,7 @@ class ControllerLearner:
         self.agent = ALGORITHMS[spec.algorithm][0](task, config, np.random.default_rng(run.seed))
         self._rnd = RND(task, reader, np.random.default_rng([run.seed, 1])) if config.bonus == "rnd" else None
         self._hindsight = Hindsight(env, codec, self.agent.experience) if getattr(config, "her", False) else None  # type: ignore[attr-defined]
-        self._shaping: GoalShaping | None = None
-        if self._over and self._over.get("shaped"):
-            self._shaping = GoalShaping(FrozenSkills(self._over["skills"]), codec, self._hold)
+        self._guide, self._codec = _guide(self._over), codec
         self.steps, self.eval_steps, self.progress, self._learned = 0, 0, 0.0, False
         self._whole = True  # Whether the agent has seen every step so far.
         self._base = {"base_steps": self._over["skills"]["steps"]} if self._over else {}
@@ -198,7 +202,7 @@ class ControllerLearner:
                 self.steps += cost
                 # What is left of the schedules is spread over what is left of the budget, which `resume` may raise.
                 self.progress += (1 - self.progress) * min(1.0, cost / left)
-                if whole and (self._rnd or self._shaping):
+                if whole and (self._rnd or self._guide):
                     transition = self._with_bonuses(transition, latest)
                 if whole and self._hindsight:
                     self._hindsight.observe(transition)
@@ -220,8 +224,8 @@ class ControllerLearner:
         if self._rnd:
             metrics["train/bonus"] = float((bonus := self._rnd.bonus(transition.next_obs)).mean())
             reward = reward + self._config.bonus_weight * share * bonus
-        if self._shaping:
-            nearer = self._shaping.reward(transition.obs, transition.next_obs)
+        if self._guide:
+            nearer = self._guide.reward(self._codec, transition.obs, transition.next_obs, self._hold)
             reward = reward + self._config.shaping * share * nearer
         return transition._replace(reward=reward.astype(np.float32))
 

@@ -13,7 +13,7 @@ from skills.core.errors import InputError
 from skills.core.networks import MLP
 from skills.discovery.compass import Course, headings
 from skills.discovery.frozen import FrozenSkills
-from skills.discovery.hierarchy import GoalShaping
+from skills.discovery.guide import GoalGuide
 from skills.discovery.objective import Episode
 from skills.discovery.on_policy import Played
 from skills.methods.players import Job, Player
@@ -75,7 +75,9 @@ def test_a_step_is_paid_along_its_heading_and_no_return_is_carried_across_a_turn
     told = np.float32([(1, 0), (1, 0), (0, -1), (0, -1)])
     episode = Episode(learner.objective.codes[0], obs, np.zeros((4, 3)), np.ones(4), False, 0.0, headings=told)
     played = Played([episode], 0.5, learner.preprocessing, model)
-    assert played.rollout(played.along_headings().numpy(), 1.0).returns.tolist() == [3, 2, -1.5, -1]
+    most = 0.7 * 2.5**0.5  # The steps gain 2, 2, -1 and -1.
+    assert played.along_headings().tolist() == pytest.approx([most, most, -1, -1])
+    assert played.rollout(np.float32([2, 2, -1, -1]), 1.0).returns.tolist() == [3, 2, -1.5, -1]
 
 
 def test_metra_has_a_compass_by_default_on_a_body_with_goals():
@@ -106,7 +108,16 @@ def test_shaping_pays_the_fall_in_distance_over_the_most_that_a_hold_can_give():
     _, learner = new_learner("metra", Room, **COMPASS)
     frozen = FrozenSkills(learner.policy_state() | {"objective": linear([[10, 0], [0, 10]]).export()})
     before, after = np.float32([[0, 0, 0.3, 0.4, 0, 0]]), np.float32([[0.3, 0.2, -1, -1, 0, 0]])
-    assert GoalShaping(frozen, frozen.codec, hold=2).reward(before, after) == pytest.approx([(5 - 2) / (2 * 2**0.5)])
+    assert GoalGuide(frozen).reward(frozen.codec, before, after, hold=2) == pytest.approx([(5 - 2) / (2 * 2**0.5)])
+
+
+def test_a_controller_sees_the_goal_s_direction_in_phi():
+    _, learner = new_learner("metra", Room, **COMPASS)
+    frozen = FrozenSkills(learner.policy_state() | {"objective": linear([[3, 0], [0, -8]]).export()})
+    env = GoalGuide(frozen).wrap(Room(goal=(1, 0.5)))
+    obs, _ = env.reset()
+    assert obs["skills/bearing"] == pytest.approx([0.6, -0.8])
+    assert obs in env.observation_space
 
 
 @pytest.mark.parametrize(
@@ -118,8 +129,8 @@ def test_shaping_pays_the_fall_in_distance_over_the_most_that_a_hold_can_give():
         ("metra", Room, {"features": "observation"}, False),
     ],
 )
-def test_shaping_needs_metra_s_distances_between_goals(method, env, given, suits):
-    assert GoalShaping.suits(FrozenSkills(new_learner(method, env, **given)[1].policy_state())) == suits
+def test_a_guide_needs_metra_s_distances_between_goals(method, env, given, suits):
+    assert GoalGuide.suits(FrozenSkills(new_learner(method, env, **given)[1].policy_state())) == suits
 
 
 def test_shaping_leads_a_controller_to_a_goal_that_chance_does_not_find(tmp_path):
