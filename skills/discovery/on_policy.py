@@ -14,7 +14,6 @@ from skills.core.returns import generalized_advantages
 from skills.discovery.objective import Episode, steps_left, transitions
 from skills.discovery.preprocessing import Preprocessing
 
-_STRIDE = 0.7  # The most that a step along a heading is paid, over the root mean square of all.
 _SAME_WAY = 0.95  # The cosine under which a heading has turned, so that no return is carried across.
 
 
@@ -34,11 +33,9 @@ class Played:
         self._orders = np.concatenate(headings) if headings else rows["code"]
 
     def along_headings(self) -> torch.Tensor:
-        """How far each step went the way that it was told to, within a bound, since leaps tip a body over."""
+        """How far each step went the way that it was told to."""
         before, after = (self._preprocessing.places(self._rows[name]) for name in ("obs", "next_obs"))
-        gain = self.tensor(np.vecdot(after - before, self._orders))
-        most = _STRIDE * gain.square().mean().sqrt()
-        return gain.clamp(-most, most)
+        return self.tensor(np.vecdot(after - before, self._orders))
 
     def rollout(self, rewards: np.ndarray, gae_lambda: float) -> Rollout:
         rows, tensor, preprocessing = self._rows, self.tensor, self._preprocessing

@@ -75,9 +75,7 @@ def test_a_step_is_paid_along_its_heading_and_no_return_is_carried_across_a_turn
     told = np.float32([(1, 0), (1, 0), (0, -1), (0, -1)])
     episode = Episode(learner.objective.codes[0], obs, np.zeros((4, 3)), np.ones(4), False, 0.0, headings=told)
     played = Played([episode], 0.5, learner.preprocessing, model)
-    most = 0.7 * 2.5**0.5  # The steps gain 2, 2, -1 and -1.
-    assert played.along_headings().tolist() == pytest.approx([most, most, -1, -1])
-    assert played.rollout(np.float32([2, 2, -1, -1]), 1.0).returns.tolist() == [3, 2, -1.5, -1]
+    assert played.rollout(played.along_headings().numpy(), 1.0).returns.tolist() == [3, 2, -1.5, -1]
 
 
 def test_metra_has_a_compass_by_default_on_a_body_with_goals():
