@@ -131,11 +131,16 @@ def test_a_guide_needs_metra_s_distances_between_goals(method, env, given, suits
     assert GoalGuide.suits(FrozenSkills(new_learner(method, env, **given)[1].policy_state())) == suits
 
 
-def test_shaping_leads_a_controller_to_a_goal_that_chance_does_not_find(tmp_path):
+def test_shaping_leads_a_controller_to_a_goal_that_never_pays(tmp_path):
     small = QUIET | {"hidden": (32,), "eval_episodes": 4}
     skills.discover("metra", Room, out=tmp_path, skills=8, steps=5000, span=5, **PPO, **small)
-    env = functools.partial(Room, 16, (0.9, -0.9))
-    given = small | {"over": tmp_path, "hold": 1, "steps": 4000}
-    shaped, plain = (end_of(skills.train("ppo", env, shaping=weight, **given), env()) for weight in (0.1, 0))
-    assert np.linalg.norm(shaped["achieved_goal"] - (0.9, -0.9)) < 0.15
-    assert np.linalg.norm(plain["achieved_goal"] - (0.9, -0.9)) > 0.3
+    given = small | {"over": tmp_path, "hold": 1, "gamma": 0.8, "steps": 4000}
+
+    def miss(goal, shaping):
+        env = functools.partial(Room, 16, goal)
+        end = end_of(skills.train("ppo", env, shaping=shaping, **given), env())
+        return np.linalg.norm(end["achieved_goal"] - end["desired_goal"])
+
+    corners = (9, -9), (-9, 9)  # Two, since an untrained controller may pick a skill that runs into one.
+    assert max(miss(goal, 0.1) for goal in corners) < 0.15
+    assert max(miss(goal, 0) for goal in corners) > 1
