@@ -63,8 +63,9 @@ class OverSkills(gym.Wrapper):
 class HierarchicalPolicy(Policy):
     """Plays the plain environment: every `hold` steps the controller picks a skill."""
 
-    def __init__(self, controller: Policy, skills: FrozenSkills, hold: int, guide: GoalGuide | None = None):
-        self._controller, self._policy, self._hold, self._guide = controller, SkillPolicy(skills), hold, guide
+    def __init__(self, controller: Policy, skills: FrozenSkills, hold: int, guided: bool):
+        self._controller, self._policy, self._hold = controller, SkillPolicy(skills), hold
+        self._guide = GoalGuide(skills) if guided else None
         self.reset()
 
     def wrap(self, env: gym.Env) -> gym.Env:

@@ -87,7 +87,9 @@ def make_learner(spec: Spec, state: dict[str, Any] | None) -> ControllerLearner:
 
 def make_policy(spec: Spec, state: dict[str, Any]) -> Policy:
     policy, over = ControllerPolicy(state, _encoder(spec)), state.get("over")
-    return HierarchicalPolicy(policy, FrozenSkills(over["skills"]), over["hold"], _guide(over)) if over else policy
+    if not over:
+        return policy
+    return HierarchicalPolicy(policy, FrozenSkills(over["skills"]), over["hold"], over.get("guided", False))
 
 
 def _encoder(spec: Spec) -> Any:
@@ -95,12 +97,11 @@ def _encoder(spec: Spec) -> Any:
 
 
 def _make_env(spec: Spec, over: dict[str, Any] | None) -> gym.Env:
-    env = OverSkills(make_env(spec), FrozenSkills(over["skills"]), over["hold"]) if over else make_env(spec)
-    return guide.wrap(env) if (guide := _guide(over)) else env
-
-
-def _guide(over: dict[str, Any] | None) -> GoalGuide | None:
-    return GoalGuide(FrozenSkills(over["skills"])) if over and over.get("guided") else None
+    if not over:
+        return make_env(spec)
+    skills = FrozenSkills(over["skills"])
+    env = OverSkills(make_env(spec), skills, over["hold"])
+    return GoalGuide(skills).wrap(env) if over.get("guided") else env
 
 
 def _read_over(config: AgentConfig) -> dict[str, Any] | None:
@@ -154,7 +155,8 @@ class ControllerLearner:
         self.agent = ALGORITHMS[spec.algorithm][0](task, config, np.random.default_rng(run.seed))
         self._rnd = RND(task, reader, np.random.default_rng([run.seed, 1])) if config.bonus == "rnd" else None
         self._hindsight = Hindsight(env, codec, self.agent.experience) if getattr(config, "her", False) else None  # type: ignore[attr-defined]
-        self._guide, self._codec = _guide(self._over), codec
+        self._guide = GoalGuide(FrozenSkills(self._over["skills"])) if self._over and self._over.get("guided") else None
+        self._codec = codec
         self.steps, self.eval_steps, self.progress, self._learned = 0, 0, 0.0, False
         self._whole = True  # Whether the agent has seen every step so far.
         self._base = {"base_steps": self._over["skills"]["steps"]} if self._over else {}
