@@ -20,6 +20,7 @@ SCRIPTS = {
     "outside": ("", "method=random"),
     "rooms": ("", "variant=shared"),
     "scores_control": ("", "after 2,000 steps"),
+    "scores_discovery": ("", "distinct="),
     "scores_graph": ("taxi --methods graph ppo", "method=ppo"),
     "skills_against_flat": ("", "method=sac"),
     "transfer": ("", "'scratch'"),
