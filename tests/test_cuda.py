@@ -7,12 +7,23 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from control.control_probes import ALGORITHMS, Flash, Match, Signs, Turns, natural_actions, quiet, small, total
-from control.test_baselines import bits
-from control.test_own_modules import Product, Sign
+from control.control_probes import (
+    ALGORITHMS,
+    Flash,
+    Match,
+    Product,
+    Sign,
+    Signs,
+    Turns,
+    bits,
+    natural_actions,
+    quiet,
+    small,
+    total,
+)
 from discovery.discovery_probes import QUIET, SMALL, Plane, end_of
 from graph import test_workers
-from graph.test_any_reward import Line
+from graph.worlds import Line
 
 import skills
 from skills.graph.config import WorkerConfig

@@ -72,9 +72,6 @@ class PPOForm(Stateful):
             metrics = self.objective.update(features, next_features, code, lr_scale, Later(*ahead))
         return metrics
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict({"earlier": []} | state)
-
     def actor_state(self) -> dict[str, Any]:
         model = self.ppo.model
         state = {"network": model.actor.export(), "log_std": model.log_std.numpy(force=True).copy()}

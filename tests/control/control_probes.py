@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import torch
 from gymnasium import spaces
+from torch import nn
 
 from skills.control.off_policy import q_values
 from skills.core.losses import dueling
@@ -229,3 +230,59 @@ def total(policy, env):
         obs, reward, terminated, truncated, info = env.step(policy.act(obs, info))
         rewards, over = rewards + reward, terminated or truncated
     return rewards
+
+
+class Bits(gym.Env):
+    """The bit flipping of Andrychowicz et al. (2017)."""
+
+    size = 12
+    action_space = spaces.Discrete(size)
+    observation_space = spaces.Dict(achieved_goal=spaces.MultiBinary(size), desired_goal=spaces.MultiBinary(size))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.bits, self.goal = self.np_random.integers(2, size=(2, self.size), dtype=np.int8)
+        return {"achieved_goal": self.bits.copy(), "desired_goal": self.goal}, {}
+
+    def step(self, action):
+        self.bits[action] ^= 1
+        won = self.compute_terminated(self.bits, self.goal, {})
+        return {"achieved_goal": self.bits.copy(), "desired_goal": self.goal}, won - 1.0, won, False, {"success": won}
+
+    def compute_terminated(self, achieved, desired, info):
+        return bool((achieved == desired).all())
+
+    def compute_reward(self, achieved, desired, info):
+        return self.compute_terminated(achieved, desired, info) - 1.0
+
+
+def bits():
+    return gym.wrappers.TimeLimit(Bits(), Bits.size)
+
+
+class Sign(gym.Env):
+    """The right action is the sign of the product of two numbers."""
+
+    observation_space = spaces.Box(-1, 1, (2,))
+
+    def __init__(self, continuous=False):
+        self.action_space = spaces.Box(-1, 1, (1,)) if continuous else spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.obs = self.np_random.choice([-1, 1], 2).astype(np.float32)
+        return self.obs, {}
+
+    def step(self, action):
+        return self.obs, float((np.sum(action) > 0) == (self.obs.prod() > 0)), True, False, {}
+
+
+class Product(nn.Module):
+    def __init__(self, shape, blind=False):
+        super().__init__()
+        self.layer, self.blind = nn.Linear(1, 4), blind
+        self.spare = nn.Linear(4, 1)
+        self.register_buffer("offset", torch.randn(4))
+
+    def forward(self, numbers):
+        return self.layer(numbers[:, :1] if self.blind else numbers.prod(1, keepdim=True)) + self.offset

@@ -1,8 +1,8 @@
 """The exploration baselines, on worlds that plain learners fail."""
 
-import gymnasium as gym
 import numpy as np
 import pytest
+from control.control_probes import bits
 from gymnasium import spaces
 from runtime.toys import QUIET, learned, summary
 
@@ -12,34 +12,6 @@ from skills.control.rnd import RND
 from skills.core.actions import ActionCodec
 from skills.core.inputs import Reader
 from skills.core.rows import RowCodec
-
-
-class Bits(gym.Env):
-    """The bit flipping of Andrychowicz et al. (2017)."""
-
-    size = 12
-    action_space = spaces.Discrete(size)
-    observation_space = spaces.Dict(achieved_goal=spaces.MultiBinary(size), desired_goal=spaces.MultiBinary(size))
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.bits, self.goal = self.np_random.integers(2, size=(2, self.size), dtype=np.int8)
-        return {"achieved_goal": self.bits.copy(), "desired_goal": self.goal}, {}
-
-    def step(self, action):
-        self.bits[action] ^= 1
-        won = self.compute_terminated(self.bits, self.goal, {})
-        return {"achieved_goal": self.bits.copy(), "desired_goal": self.goal}, won - 1.0, won, False, {"success": won}
-
-    def compute_terminated(self, achieved, desired, info):
-        return bool((achieved == desired).all())
-
-    def compute_reward(self, achieved, desired, info):
-        return self.compute_terminated(achieved, desired, info) - 1.0
-
-
-def bits():
-    return gym.wrappers.TimeLimit(Bits(), Bits.size)
 
 
 def test_hindsight_solves_bit_flipping(tmp_path):

@@ -4,6 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from control.control_probes import Product, Sign
 from gymnasium import spaces
 from runtime.toys import QUIET, learned
 from torch import nn
@@ -12,34 +13,6 @@ import skills
 
 TINY = QUIET | {"hidden": (16,), "eval_episodes": 2}
 OFF_POLICY = {"steps": 80, "warmup": 40, "batch_size": 8}
-
-
-class Sign(gym.Env):
-    """The right action is the sign of the product of two numbers."""
-
-    observation_space = spaces.Box(-1, 1, (2,))
-
-    def __init__(self, continuous=False):
-        self.action_space = spaces.Box(-1, 1, (1,)) if continuous else spaces.Discrete(2)
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.obs = self.np_random.choice([-1, 1], 2).astype(np.float32)
-        return self.obs, {}
-
-    def step(self, action):
-        return self.obs, float((np.sum(action) > 0) == (self.obs.prod() > 0)), True, False, {}
-
-
-class Product(nn.Module):
-    def __init__(self, shape, blind=False):
-        super().__init__()
-        self.layer, self.blind = nn.Linear(1, 4), blind
-        self.spare = nn.Linear(4, 1)
-        self.register_buffer("offset", torch.randn(4))
-
-    def forward(self, numbers):
-        return self.layer(numbers[:, :1] if self.blind else numbers.prod(1, keepdim=True)) + self.offset
 
 
 class Mixed(gym.Env):

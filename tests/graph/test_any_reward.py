@@ -4,26 +4,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from graph import worlds
+from graph.worlds import Line
 from runtime.toys import QUIET, learned, summary
 
 import skills
-
-
-class Line(gym.Env):
-    """Six cells, and only a time limit. `pay` is a function of the cell."""
-
-    action_space, observation_space = gym.spaces.Discrete(3), gym.spaces.Discrete(6)
-
-    def __init__(self, pay):
-        self.pay = pay
-
-    def reset(self, *, seed=None, options=None):
-        self.at = 0
-        return 0, {}
-
-    def step(self, action):
-        self.at = min(5, max(0, self.at + int(action) - 1))
-        return self.at, float(self.pay(self.at)), False, False, {}
 
 
 @pytest.mark.parametrize(

@@ -134,3 +134,20 @@ def play(policy, env, seed=0):
         seen.append(obs)
         total, over = total + reward, terminated or truncated
     return seen, total
+
+
+class Line(gym.Env):
+    """Six cells, and only a time limit. `pay` is a function of the cell."""
+
+    action_space, observation_space = gym.spaces.Discrete(3), gym.spaces.Discrete(6)
+
+    def __init__(self, pay):
+        self.pay = pay
+
+    def reset(self, *, seed=None, options=None):
+        self.at = 0
+        return 0, {}
+
+    def step(self, action):
+        self.at = min(5, max(0, self.at + int(action) - 1))
+        return self.at, float(self.pay(self.at)), False, False, {}

@@ -7,6 +7,7 @@ Run it from the tests folder, with the last release that writes that format inst
 
 import json
 import os
+import pkgutil
 import shutil
 import sys
 import tempfile
@@ -14,7 +15,6 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from graph import worlds
 
 import skills
 
@@ -25,6 +25,7 @@ for learner in ("worker", "shared", "flat"):
 HALL = SMALL | {"abstraction": "graph.worlds:thirds"}
 GATES = SMALL | {"adapter": "graph.worlds:GatesAdapter", "preset": "long", "workers": 1, "edge.still_steps": 10}
 FLAT = TINY | {"hidden": "8"}
+ROOM = "discovery.discovery_probes:Room"
 # Each kind's function, its arguments, and its settings.
 KINDS = {
     "explore": ("explore", ["graph.worlds:hall"], HALL | {"steps": 4000}),
@@ -55,6 +56,14 @@ KINDS = {
     "per-edge": ("explore", ["graph.worlds:hall"], HALL | {"steps": 3000, "edge_workers": "dqn"}),
     "ppo-form": ("discover", ["metra", "Pendulum-v1"], FLAT | {"steps": 900, "form": "ppo", "ppo.rollout": 200}),
     "rnd": ("train", ["dqn", "CartPole-v1"], FLAT | {"steps": 300, "warmup": 100, "bonus": "rnd"}),
+    "her": ("train", ["dqn", "control.control_probes:bits"], FLAT | {"steps": 300, "warmup": 100, "her": True}),
+    "encoder": (
+        "train",
+        ["ppo", "control.control_probes:Sign"],
+        FLAT | {"steps": 64, "rollout": 4, "encoder": "control.control_probes:Product"},
+    ),
+    "compass": ("discover", ["metra", ROOM], FLAT | {"steps": 600, "skills": 4, "ppo.rollout": 200}),
+    "guided": ("train", ["ppo", ROOM], FLAT | {"steps": 336, "rollout": 4, "hold": 2, "over": "compass"}),
 }
 
 
@@ -62,7 +71,7 @@ def first_actions(run):
     """Up to 40 of them, from the reset with seed 0."""
     name = json.loads(Path(run, "config.json").read_text())["env"]
     policy = skills.load(run)
-    env = policy.wrap(getattr(worlds, name.partition(":")[2])() if ":" in name else gym.make(name))
+    env = policy.wrap(pkgutil.resolve_name(name)() if ":" in name else gym.make(name))
     obs, info = env.reset(seed=0)
     policy.reset(skill=1) if hasattr(policy, "num_skills") else policy.reset()
     actions, over = [], False

@@ -176,6 +176,6 @@ class FlatWorker(Part):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if state:  # The first release had none.
-            super().load_state_dict({"varied": True, "recurs": False} | state)
+            super().load_state_dict(state)
             if state["learner"]:
                 self._learner().load_state_dict(state["learner"])

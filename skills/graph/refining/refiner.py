@@ -141,6 +141,5 @@ class Refiner(Part):
         self._context.sync.description = self.auto.description if self.auto else None
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        if "idling" in state.get("changes", ()):  # The first release had no automatic abstraction.
-            changes = self.changes.state_dict() | state["changes"]
-            super().load_state_dict(self.state_dict() | state | {"changes": changes})
+        if state:  # The first release had no automatic abstraction.
+            super().load_state_dict(state)
