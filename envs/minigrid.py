@@ -27,7 +27,7 @@ class MiniGrid(Adapter):
     masks: the doors that have been unlocked, the boxes that have been opened, and the items that have left their place.
     """
 
-    privileged = "the grid and the agent's pose"
+    privileged = "the whole grid, the agent's pose, an action mask, and what the box in hand holds"
     has_layouts = True
     fixed_layout: bool | None = True
 

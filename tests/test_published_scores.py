@@ -68,3 +68,9 @@ def test_the_other_adapters_state_it_too(env, words):
     if "Maze" in env:
         pytest.importorskip("gymnasium_robotics")
     assert installed_adapter(gym.make(env), False).privileged.endswith(words)
+
+
+@pytest.mark.parametrize(("fixed_layout", "own"), [(True, "box in hand"), (False, "key fits")])
+def test_both_minigrid_adapters_state_the_mask_and_their_own_input(fixed_layout, own):
+    stated = installed_adapter(gym.make("minigrid:MiniGrid-Empty-5x5-v0"), fixed_layout).privileged
+    assert [words for words in ("whole grid", "action mask", own) if words not in stated] == []
