@@ -54,17 +54,40 @@ def test_past_the_end_of_its_route_a_policy_plays_for_reward(tmp_path):
     assert (len(policy._log), np.mean(np.equal(seen[5:], 5))) == (1, 1)
 
 
+class Laps(gym.Env):
+    action_space, observation_space = gym.spaces.Discrete(2), gym.spaces.Discrete(12)
+
+    def reset(self, *, seed=None, options=None):
+        self.at = 0
+        return 0, {}
+
+    def step(self, action):
+        paid, self.at = divmod(self.at + int(action), 12)
+        return self.at, float(paid), False, False, {}
+
+
+def laps():
+    return gym.wrappers.TimeLimit(Laps(), 100)
+
+
 def test_the_flat_worker_leads_where_one_place_pays_again_and_again(tmp_path):
-    class Laps(gym.Env):
-        action_space, observation_space = gym.spaces.Discrete(2), gym.spaces.Discrete(12)
-
-        def reset(self, *, seed=None, options=None):
-            self.at = 0
-            return 0, {}
-
-        def step(self, action):
-            paid, self.at = divmod(self.at + int(action), 12)
-            return self.at, float(paid), False, False, {}
-
-    skills.explore(lambda: gym.wrappers.TimeLimit(Laps(), 100), out=tmp_path, steps=6000, **QUIET)
+    skills.explore(laps, out=tmp_path, steps=6000, **QUIET)
     assert (summary(tmp_path)["score"]["mean"], summary(tmp_path)["steps/flat"] > 1500) == (8, True)
+
+
+def test_it_plays_there_also_when_the_graph_has_no_route(tmp_path):
+    class Barren(skills.parts.TransitionBuilder):
+        def observe(self, request, result):
+            found = super().observe(request, result)
+            self.graph.rewarding.clear()
+            return found
+
+    skills.explore(laps, builder=Barren, out=tmp_path, steps=6000, **QUIET)
+    assert summary(tmp_path)["score"]["mean"] == 8
+
+
+def test_a_trajectory_whose_rewards_all_lie_in_loops_becomes_a_route(tmp_path):
+    settings = {"preset": "long", "workers": 1, "eval_process": False, "flat.share": 0, "edge.spacing": 3}
+    policy = skills.explore(laps, out=tmp_path, steps=6000, **settings, **QUIET)
+    assert sum(reward for *_, reward in policy.graph.edges(data="reward")) >= 1
+    assert summary(tmp_path)["score"]["mean"] >= 7

@@ -39,6 +39,14 @@ def without_loops(places: list[Node]) -> list[tuple[int, int]]:
     return path
 
 
+def with_a_reward(places: list[Node], scores: Sequence[float]) -> list[Node]:
+    """If every reward lies in a loop, as where a crossing pays and puts the agent back, the way to the first one."""
+    paid = [index for index in range(1, len(scores)) if scores[index] > scores[index - 1]]
+    if not paid or any(entry in paid for entry, _ in without_loops(places)):
+        return places
+    return [*places[: paid[0]], None]
+
+
 def heading(visits: Sequence[Visit]) -> tuple[int, ...]:
     """Two ways from one point of an area to one point of the next may leave by opposite doors."""
     if (start := visits[0].spot) is None:
@@ -58,6 +66,8 @@ class Segmenter:
         first = max((index for index, place in enumerate(places) if place in request.stops), default=0)
         if self._rollout.task.step_cost:  # The trajectory may be better only in how soon it gets to that stop.
             first = 0
+        if not first:
+            places = with_a_reward(places, [point.score for point in points])
         path = [(first + entry, first + exit) for entry, exit in without_loops(places[first:])]
         # To cut where a route has been cut before, in this area or another, lets workers be reused.
         spots = [points[entry].visit.spot if places[entry] is not None else None for entry, _ in path]

@@ -70,7 +70,7 @@ class FlatWorker(Part):
 
     def exported(self) -> dict[str, Any] | None:
         """With "first" set, the policy leaves the whole episode to it."""
-        if not (self.learner and self.learner.updates and (self._dense or self.earns)):
+        if not (self.learner and self.learner.updates and (self._dense or self.recurs or self.earns)):
             return None
         return self.learner.policy_state | {"first": not self._has_route or (self.lead or 0) > 0}
 
