@@ -13,9 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from result_files import RESULTS
-from scores_graph import TASKS, Task, maze, measure, score_tasks
-
-import skills
+from scores_graph import TASKS, Task, discovered, maze, measure, score_tasks
 
 DISCOVERY, CONTROL = 3_000_000, 1_000_000
 U_MAZE = TASKS["antmaze"]
@@ -37,10 +35,9 @@ TRIALS = {
 def score(name: str, task: Task, _: str, seed: int, folder: Path) -> dict[str, Any]:
     planned, method = TRIALS[name]
     if name.endswith("skills"):
-        base, steps = folder / f"metra-ant-{seed}", DISCOVERY if task.steps == planned.steps else task.steps
-        if not base.exists():
-            settings = {"skills": 16, "gif_seconds": 0, "progress": False, **U_MAZE.conditions}
-            skills.discover("metra", U_MAZE.env, out=base, seed=seed, steps=steps, **settings)
+        steps = DISCOVERY if task.steps == planned.steps else task.steps
+        settings = {"skills": 16, "gif_seconds": 0, "seed": seed, "steps": steps}
+        base = discovered("metra", U_MAZE, folder / f"metra-ant-{seed}", **settings)
         task = task._replace(conditions=task.conditions | {"explorer" if method == "graph" else "over": str(base)})
     return measure(name, task, method, seed, folder)
 

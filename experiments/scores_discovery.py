@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-import gymnasium_robotics
 import numpy as np
 from result_files import MEDIA, RESULTS
-from scores_graph import Task, maze, measure, score_tasks
+from scores_graph import Task, discovered, maze, measure, score_tasks
 
 import skills
+from skills.runtime.rollout.environments import make_env, new_spec
 
 FORK = maze("PointMaze_UMaze-v3", 200_000, 300, "####### #...#g# #.#.#.# #.#r..# #.###.# #...#.# #######")
 TASKS = {
@@ -33,15 +33,11 @@ PICTURES = {
     "diayn-cartpole": ("skills.gif", "diayn_cartpole.gif"),
     "diayn-maze": ("trajectories.png", "diayn_trajectories.png"),
 }
-gym.register_envs(gymnasium_robotics)
 
 
-def discovered(name: str, steps: int, seed: int, folder: Path) -> Path:
-    task, run = TASKS[name], folder / f"{name}-{seed}"
-    if not run.exists():
-        settings = task.conditions | {"skills": SKILLS[name], "steps": steps, "seed": seed, "progress": False}
-        skills.discover(name.partition("-")[0], task.env, out=run, **settings)
-    return run
+def run_of(name: str, steps: int, seed: int, folder: Path) -> Path:
+    method, run = name.partition("-")[0], folder / f"{name}-{seed}"
+    return discovered(method, TASKS[name], run, skills=SKILLS[name], steps=steps, seed=seed)
 
 
 def path(policy: skills.Policy, env: gym.Env, skill: int, seed: int) -> np.ndarray:
@@ -75,11 +71,12 @@ def cells(paths: list[list[np.ndarray]], layout: Any) -> int:
 def score(name: str, task: Task, _: str, seed: int, folder: Path) -> dict[str, Any]:
     whole = task == TASKS[name]
     if name == "over-skills":
-        base = discovered("metra-maze", TASKS["metra-maze"].steps if whole else task.steps, seed, folder)
+        base = run_of("metra-maze", TASKS["metra-maze"].steps if whole else task.steps, seed, folder)
         return measure(name, task._replace(conditions=task.conditions | {"over": str(base)}), "ppo", seed, folder)
-    run = discovered(name, task.steps, seed, folder)
+    run = run_of(name, task.steps, seed, folder)
     policy, seeds = skills.load(run), range(1000 * (seed + 1), 1000 * (seed + 1) + max(2, task.episodes))
-    with contextlib.closing(policy.wrap(gym.make(task.env, **task.conditions.get("env_kwargs", {})))) as env:
+    spec = new_spec("train", "ppo", task.conditions | {"env": task.env})
+    with contextlib.closing(policy.wrap(make_env(spec))) as env:
         paths = [[path(policy, env, skill, start) for start in seeds] for skill in range(SKILLS[name])]
         figures = {"cells": cells(paths, env.unwrapped.maze)} if task.env == FORK.env else {}
     if whole and seed == 0 and name in PICTURES:

@@ -114,6 +114,13 @@ def measure(name: str, task: Task, method: str, seed: int, folder: Path) -> dict
     }
 
 
+def discovered(method: str, task: Task, run: Path, **settings: Any) -> Path:
+    """Learns skills in `run`, unless it is there already."""
+    if not run.exists():
+        skills.discover(method, task.env, out=run, progress=False, **task.conditions, **settings)
+    return run
+
+
 def score_tasks(
     description: str | None,
     tasks: dict[str, Task],
