@@ -32,7 +32,10 @@ def values(tree):
 
 
 def learned(run):
-    return Counter(value for value in values(storage.load(Path(run, "checkpoint.zip"), "")["learner"]) if value)
+    state = storage.load(Path(run, "checkpoint.zip"), "")["learner"]
+    if run == "guided":  # Its skills' actions are continuous. Another CPU rounds them otherwise, so episodes start anew.
+        del state["episodes"]
+    return Counter(value for value in values(state) if value)
 
 
 def test_the_latest_format_has_a_run_of_every_kind():
@@ -51,6 +54,6 @@ def test_a_stored_run_plays_as_it_did_and_resumes_with_all_its_state(cli, versio
     Path(kind, "summary.json").unlink()
     assert cli(f"resume {kind}").status == 0  # With no steps left, it loads its state and saves it again.
     # The PPO worker's count of workers, always 1, is not kept. PPO marks the episodes that a resume cuts as ended.
-    assert (before - learned(kind)).total() <= (kind in ("pilot", "ppo"))
+    assert (before - learned(kind)).total() <= (kind in ("pilot", "ppo", "guided"))
     assert cli(f"resume {kind} --steps {stored['steps'] + 300}").status == 0
     assert json.loads(Path(kind, "summary.json").read_text())["steps"] > stored["steps"]
