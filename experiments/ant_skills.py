@@ -35,9 +35,9 @@ TRIALS = {
 def score(name: str, task: Task, _: str, seed: int, folder: Path) -> dict[str, Any]:
     planned, method = TRIALS[name]
     if name.endswith("skills"):
-        steps = DISCOVERY if task.steps == planned.steps else task.steps
-        settings = {"skills": 16, "gif_seconds": 0, "seed": seed, "steps": steps}
-        base = discovered("metra", U_MAZE, folder / f"metra-ant-{seed}", **settings)
+        quick = {"skills": 2, "eval_episodes": 2, "steps": task.steps}
+        settings = {"skills": 16, "steps": DISCOVERY} if task.steps == planned.steps else quick
+        base = discovered("metra", U_MAZE, folder / f"metra-ant-{seed}", gif_seconds=0, seed=seed, **settings)
         task = task._replace(conditions=task.conditions | {"explorer" if method == "graph" else "over": str(base)})
     return measure(name, task, method, seed, folder)
 

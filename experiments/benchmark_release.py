@@ -23,7 +23,8 @@ STEPS, SOLVED = 150_000, 0.88  # About 95% of what an episode that is won return
 
 def start(python: str, run: Path, seed: int, steps: int) -> subprocess.Popen[bytes]:
     words = f"""explore MiniGrid-KeyCorridorS4R3-v0 --layout-seed {seed} --seed {seed} --sticky 0.25 --steps {steps}
-        --eval-every 2500 --eval-share 0.1 --eval-episodes 10 --gif-seconds 0 --no-progress --out {run.name}"""
+        --eval-every 2500 --eval-share 0.1 --eval-episodes {10 if steps == STEPS else 1}
+        --gif-seconds 0 --no-progress --out {run.name}"""
     return subprocess.Popen(
         [*shlex.split(python), "-m", "skills", *words.split()], cwd=run.parent, stdout=subprocess.DEVNULL
     )

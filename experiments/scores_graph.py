@@ -145,7 +145,9 @@ def score_tasks(
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) if args.quick else args.runs or Path(scratch)
         for name, method, seed in itertools.product(args.tasks[: args.quick or None], args.methods, args.seeds):
-            task = tasks[name]._replace(steps=300, episodes=1) if args.quick else tasks[name]
+            task = tasks[name]
+            if args.quick:
+                task = task._replace(steps=300, episodes=1, conditions=task.conditions | {"eval_episodes": 1})
             run = score(name, task, method, seed, folder)
             print(*(f"{key}={value}" for key, value in run.items()), flush=True)
             if not args.quick:

@@ -25,7 +25,7 @@ from result_files import MEDIA, RESULTS, read_runs, save_runs
 
 import skills
 
-ENV, REPEAT, SKILLS = "PointMaze_UMaze-v3", 5, 16
+ENV, REPEAT, SKILLS, STEPS = "PointMaze_UMaze-v3", 5, 16, 600_000
 ROWS = ("#######", "#...#.#", "#.#.#.#", "#.#r..#", "#.###.#", "#g..#.#", "#######")
 CELLS = [[{"#": 1, ".": 0}.get(mark, mark) for mark in row] for row in ROWS]
 MAZE = {"maze_map": CELLS, "max_episode_steps": 300, "continuing_task": False}
@@ -51,10 +51,11 @@ def repeating_maze() -> gym.Env:
 
 def measure(method: str, seed: int, total: int, episodes: int, folder: Path) -> dict[str, Any]:
     run, base, shared = folder / f"{method}-{seed}", folder / f"metra-{seed}", {"seed": seed, "progress": False}
+    shared |= {"eval_episodes": episodes, "gif_seconds": 0} if total < STEPS else {}
     if method in FLAT:
         env, scale = repeating_maze, REPEAT
         if not run.exists():
-            skills.train(method, env, out=run, steps=total // REPEAT, gif_seconds=0, **FLAT[method], **shared)
+            skills.train(method, env, out=run, steps=total // REPEAT, **FLAT[method], **shared | {"gif_seconds": 0})
     else:
         env, scale, shared = ENV, 1, shared | {"env_kwargs": MAZE}
         if not base.exists():
@@ -103,7 +104,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--runs", type=Path, help="keep the runs here")
     args, results = parser.parse_args(), RESULTS / "skills_against_flat.json"
-    total, episodes = (3600, 2) if args.quick else (600_000, 100)
+    total, episodes = (3600, 2) if args.quick else (STEPS, 100)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) if args.quick else args.runs or Path(scratch)
         for seed in args.seeds[:1] if args.quick else args.seeds:

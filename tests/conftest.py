@@ -2,6 +2,7 @@ import multiprocessing.forkserver
 import os
 import shlex
 import shutil
+from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -12,6 +13,11 @@ import skills
 from skills.cli import main
 from skills.runtime.parallel import processes
 from skills.runtime.parallel.threads import one_thread
+
+PRELOADED = [
+    *(f"skills.methods.{name}" for name in ("exploring", "training", "discovering")),
+    *(point.module for point in metadata.entry_points(group="skills.adapters")),
+]
 
 
 class Outcome(NamedTuple):
@@ -30,7 +36,7 @@ def _one_thread():
 @pytest.fixture(scope="session")
 def _fork_server():
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["torch", "networkx"])
+    context.set_forkserver_preload(["torch", "networkx", *PRELOADED])
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OMP_NUM_THREADS", "1")
         multiprocessing.forkserver.ensure_running()
@@ -39,7 +45,7 @@ def _fork_server():
 
 @pytest.fixture(autouse=True)
 def _quick_children(request, monkeypatch):
-    """Children start with torch imported, which spares each some seconds. The runtime's own tests really spawn them."""
+    """Children start with their imports done, which spares each some seconds. The runtime's tests really spawn them."""
     if request.path.parent.name != "runtime":
         context = request.getfixturevalue("_fork_server")
         stand_in = SimpleNamespace(**vars(multiprocessing) | {"get_context": lambda method: context})

@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from runtime.toys import QUIET, Corridor, Mapped, learned
+from runtime.toys import QUIET, SMALL, Corridor, Mapped, learned
 
 import skills
 from skills.graph.acting.scheduling import budgets, deal, queue
@@ -37,7 +37,7 @@ def test_a_run_is_the_same_whichever_process_takes_each_job(tmp_path, monkeypatc
             return own + [call_all([hosts[taker]], method, [rest])[0] for method, *rest in then]
 
         monkeypatch.setattr(exploring, "call_all", call)
-        skills.explore("graph.worlds:gates", out=tmp_path / name, **QUIET | settings)
+        skills.explore("graph.worlds:gates", out=tmp_path / name, **QUIET | SMALL | settings)
         return learned(tmp_path / name)
 
     settings = {"adapter": "graph.worlds:GatesAdapter", "preset": "long", "workers": 2, "steps": 5000, "sticky": 0.25}
@@ -45,7 +45,7 @@ def test_a_run_is_the_same_whichever_process_takes_each_job(tmp_path, monkeypatc
 
 
 def test_batches_that_wait_for_the_next_round_outlive_a_stop(tmp_path, monkeypatch):
-    settings = QUIET | {"steps": 3000, "workers": 2, "overlap": True, "adapter": Mapped}
+    settings = QUIET | SMALL | {"steps": 2000, "workers": 2, "overlap": True, "adapter": Mapped}
     skills.explore(Corridor, out=tmp_path / "whole", **settings)
     assert skills.evaluate(tmp_path / "whole", episodes=10)["mean"] > 0.9
     advance = GraphLearner.advance

@@ -3,7 +3,7 @@
 import gymnasium as gym
 import pytest
 from ordinary import ladders
-from runtime.toys import summary
+from runtime.toys import SMALL, summary
 
 import skills
 
@@ -50,8 +50,8 @@ def test_an_ordinary_environment_works_with_every_command(row, workers, tmp_path
         report = skills.check(env, abstraction=ladders.rung, steps=200)
         assert (report["snapshots"], report["search"]["nodes"], report["repeatable"]) == (restore_mode, 4, True)
         assert "ppo" in report["controllers"]
-    skills.explore(env, abstraction=ladders.rung, out=graph, steps=1200, **settings)
-    skills.train("ppo", env, out=flat, steps=800, envs=2, rollout=40, actor_lr=3e-3, hidden="16", **settings)
+    skills.explore(env, abstraction=ladders.rung, out=graph, steps=800, **settings | SMALL)
+    skills.train("ppo", env, out=flat, steps=480, envs=2, rollout=40, actor_lr=3e-3, hidden="16", **settings)
     skills.discover("diayn", env, out=found, steps=150, skills=2, hidden="8", **settings)
     assert (summary(graph)["way_back"], summary(found)["steps"]) == (restore_mode, 150)
     for run in (graph, flat):

@@ -5,13 +5,13 @@ import functools
 import gymnasium as gym
 import numpy as np
 import pytest
-from runtime.toys import QUIET, Corridor, Mapped, learned, summary
+from runtime.toys import QUIET, SMALL, Corridor, Mapped, learned, summary
 
 import skills
 from skills.runtime.rollout.evaluation import episode_seeds
 
 LEARNERS = {
-    "explore": functools.partial(skills.explore, Corridor, adapter=Mapped),
+    "explore": functools.partial(skills.explore, Corridor, adapter=Mapped, **SMALL),
     "train": functools.partial(skills.train, "ppo", "CartPole-v1", rollout=16),
     "discover": functools.partial(skills.discover, "diayn", "CartPole-v1", skills=2),
 }

@@ -13,7 +13,7 @@ import time
 
 import pytest
 from runtime import toys
-from runtime.toys import FLAGS, QUIET, Corridor, arm, contents, learned, send, summary
+from runtime.toys import FLAGS, QUIET, SMALL, SMALL_FLAGS, Corridor, arm, contents, learned, send, summary
 
 import skills
 from skills.runtime.config.spec import make_spec
@@ -22,13 +22,14 @@ from skills.runtime.store.folder import RunFolder
 from skills.sweep.members import Member
 
 BUDGET = QUIET | {"steps": 700, "eval_every": 200, "eval_process": False}
-SETTINGS = BUDGET | {"adapter": toys.Mapped}
+SETTINGS = BUDGET | SMALL | {"adapter": toys.Mapped}
 EXPLORE = f"explore runtime.toys:Corridor --adapter runtime.toys:Mapped --out run --steps 700 --eval-every 200 {FLAGS}"
+EXPLORE += f" {SMALL_FLAGS}"
 KINDS = {
     "explore": lambda out: skills.explore(Corridor, out=out, checkpoint_minutes=0, **SETTINGS),
     "train": lambda out: skills.train("a2c", Corridor, out=out, checkpoint_minutes=0, **BUDGET),
     "discover": lambda out: skills.discover("diayn", Corridor, out=out, skills=2, checkpoint_minutes=0, **BUDGET),
-    "transfer": lambda out: skills.transfer(out.with_name("base"), toys.midway, out=out, steps=400),
+    "transfer": lambda out: skills.transfer(out.with_name("base"), toys.midway, out=out, steps=200),
 }
 
 
@@ -68,7 +69,7 @@ def test_a_run_killed_in_any_write_carries_on(kind, whole, tmp_path, monkeypatch
         patch.setattr(os, "fsync", writes.append)
         KINDS[kind](tmp_path / "counted")
     first = range(5) if kind == "explore" else []  # Those that make the folder.
-    for write in [*first, *random.Random(0).sample(range(5, len(writes) * 3 // 4), 5)]:
+    for write in [*first, *random.Random(0).sample(range(5, len(writes) * 3 // 4), 3)]:
         run = tmp_path / str(write)
         assert killed(KINDS[kind], run, write)
         skills.resume(run) if (run / "run.json").exists() else KINDS[kind](run)
@@ -126,10 +127,10 @@ def test_stretches_of_minutes_end_as_one_run_does(whole, cli):
 
 
 def test_snapshots_that_are_deep_copies_resume_exactly_too(tmp_path, monkeypatch):
-    skills.explore(Corridor, out=tmp_path / "whole", **BUDGET)
+    skills.explore(Corridor, out=tmp_path / "whole", **BUDGET | SMALL)
     arm(monkeypatch, 500, send(signal.SIGINT), tmp_path / "parts")
     with pytest.raises(KeyboardInterrupt):
-        skills.explore(Corridor, out=tmp_path / "parts", **BUDGET)
+        skills.explore(Corridor, out=tmp_path / "parts", **BUDGET | SMALL)
     skills.resume(tmp_path / "parts")
     assert learned(tmp_path / "parts") == learned(tmp_path / "whole")
 

@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from runtime.toys import FLAGS, QUIET, Corridor, Mapped, arm, eventually, learned, summary
+from runtime.toys import FLAGS, QUIET, SMALL, SMALL_FLAGS, Corridor, Mapped, arm, eventually, learned, summary
 
 import skills
 
@@ -60,7 +60,7 @@ def test_an_address_with_no_cluster_is_bad_input(ray_home, refused):
 
 @pytest.mark.parametrize("overlap", [False, True])
 def test_a_graph_spread_over_ray_is_the_graph_of_local_workers(cluster, tmp_path, overlap):
-    settings = QUIET | {"adapter": Mapped, "steps": 600, "workers": 2, "overlap": overlap}
+    settings = QUIET | SMALL | {"adapter": Mapped, "steps": 600, "workers": 2, "overlap": overlap}
     actors = len(cluster.global_state.actor_table(None))
     skills.explore(Corridor, out=tmp_path / "ray", ray=cluster.address, **settings)
     skills.explore(Corridor, out=tmp_path / "local", **settings)
@@ -70,7 +70,8 @@ def test_a_graph_spread_over_ray_is_the_graph_of_local_workers(cluster, tmp_path
 
 
 def test_a_graph_that_loses_a_node_stops_and_resumes_with_nothing_lost(cluster, cli, tmp_path, monkeypatch):
-    explore = f"explore runtime.toys:Corridor --adapter runtime.toys:Mapped --steps 2400 --workers 2 {FLAGS}"
+    explore = "explore runtime.toys:Corridor --adapter runtime.toys:Mapped --steps 2400 --workers 2"
+    explore += f" {FLAGS} {SMALL_FLAGS}"
     with monkeypatch.context() as patch:
         arm(patch, 700, lambda: replace_node(cluster), run="ray")
         stopped = cli(f"{explore} --checkpoint-minutes 0 --out ray --ray {cluster.address}")

@@ -19,6 +19,8 @@ from skills.runtime.store import storage
 
 QUIET = {"gif_seconds": 0, "progress": False, "eval_episodes": 3}
 FLAGS = "--gif-seconds 0 --no-progress --eval-episodes 3"
+# For graph runs that test what happens around learning.
+SMALL, SMALL_FLAGS = {"shared.hidden": "32", "worker.hidden": "32"}, "--shared.hidden 32 --worker.hidden 32"
 TALLY = [0]  # Steps, over all Corridors in this process.
 
 

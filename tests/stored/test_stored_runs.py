@@ -33,7 +33,9 @@ def values(tree):
 
 def learned(run):
     state = storage.load(Path(run, "checkpoint.zip"), "")["learner"]
-    if run == "guided":  # Its skills' actions are continuous. Another CPU rounds them otherwise, so episodes start anew.
+    if (
+        run == "guided"
+    ):  # Its skills' actions are continuous. Another CPU rounds them otherwise, so episodes start anew.
         del state["episodes"]
     return Counter(value for value in values(state) if value)
 
