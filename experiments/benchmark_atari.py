@@ -18,7 +18,7 @@ from result_files import make_parser, write_results
 import skills
 from skills.runtime.parallel.processes import Child, call_all
 
-GAME, FRAMES = "ALE/MontezumaRevenge-v5", 4
+GAME, FRAMES, REPEATS = "ALE/MontezumaRevenge-v5", 4, 3
 
 
 class _Bare:
@@ -62,14 +62,14 @@ def training(run: Path, steps: int, workers: int) -> float:
 
 def main() -> None:
     options = make_parser(__doc__).parse_args()
-    lead, steps, counts = (100, 3000, (1,)) if options.quick else (100_000, 40_000, (1, 2))
+    lead, steps, counts = (100, 3000, (1,)) if options.quick else (100_000, 40_000, (1, 2) * REPEATS)
     results = []
     with tempfile.TemporaryDirectory() as folder:
         base = Path(folder, "base")  # By its end a route is known, so most later steps train workers.
         skills.explore(GAME, out=base, steps=lead, eval_every=10**7, eval_episodes=1, gif_seconds=0, progress=False)
-        for workers in counts:
+        for trial, workers in enumerate(counts):
             before = bare(steps // 4, workers)
-            ours = training(Path(shutil.copytree(base, Path(folder, str(workers)))), steps, workers)
+            ours = training(Path(shutil.copytree(base, Path(folder, str(trial)))), steps, workers)
             floor = (before + bare(steps // 4, workers)) / 2  # On both sides, since a shared machine's speed drifts.
             results.append(
                 {"workers": workers, "ours": round(ours), "bare": round(floor), "share": round(ours / floor, 2)}
