@@ -23,16 +23,20 @@ from skills.runtime.config.spec import Spec
 logger = logging.getLogger("skills")
 
 
+@functools.cache  # A run makes many environments, and one warning is enough.
+def _load(point: metadata.EntryPoint) -> type[Adapter] | None:
+    try:
+        return point.load()
+    except Exception as error:
+        logger.warning("The adapter %s is passed over: loading it failed with %s", point.value, describe(error))
+        return None
+
+
 def installed_adapter(env: gym.Env, fixed_layout: bool) -> Adapter:
     """The first installed adapter that matches, with other packages' before ours, or else the generic one."""
     points = metadata.entry_points(group="skills.adapters")
     for point in sorted(points, key=lambda point: (point.module.startswith("skills.envs."), point.name)):
-        try:
-            kind = point.load()
-        except Exception as error:
-            logger.warning("The adapter %s is passed over: loading it failed with %s", point.value, describe(error))
-            continue
-        if kind.fixed_layout in (None, fixed_layout) and kind.matches(env):
+        if (kind := _load(point)) and kind.fixed_layout in (None, fixed_layout) and kind.matches(env):
             return kind(env)
     return Adapter(env)
 
